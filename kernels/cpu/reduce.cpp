@@ -1,0 +1,200 @@
+#include "kernels/cpu/family.hpp"
+
+namespace actorflow::cpu {
+namespace {
+
+/// Reduces the middle axis of [outer, length, inner].
+struct Pass {
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+};
+
+/// One pass for each run of neighbouring reduced axes, innermost first.
+std::vector<Pass> plan_passes(const Shape& shape, const std::vector<int64_t>& axes) {
+  std::array<bool, Shape::max_rank> reduced{};
+  for (const int64_t axis : axes) reduced[shape.index_of(axis)] = true;
+  std::vector<Pass> passes;
+  int64_t inner = 1;
+  for (int last = shape.rank(); last > 0;) {
+    int first = last;
+    while (first > 0 && reduced[first - 1]) --first;
+    if (first < last)
+      passes.push_back({extent(shape, 0, first), extent(shape, first, last), inner});
+    if (first > 0) inner *= shape[first - 1];
+    last = first - 1;
+  }
+  if (passes.empty()) passes.push_back({1, 1, inner});
+  return passes;
+}
+
+template <class T>
+struct Sum {
+  static T identity() { return T{}; }
+  static T combine(T a, T b) { return plus(a, b); }
+};
+
+template <class T>
+struct Max {
+  using Limits = std::numeric_limits<T>;
+  static T identity() {
+    return Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest();
+  }
+  static T combine(T a, T b) { return larger(a, b); }
+};
+
+template <class T>
+struct Min {
+  using Limits = std::numeric_limits<T>;
+  static T identity() { return Limits::has_infinity ? Limits::infinity() : Limits::max(); }
+  static T combine(T a, T b) { return smaller(a, b); }
+};
+
+template <class Op, class T>
+void combine_rows(const T* in, int64_t rows, int64_t stride, int64_t width, T* __restrict out) {
+  std::fill_n(out, width, Op::identity());
+  for (int64_t row = 0; row < rows; ++row, in += stride) {
+    for (int64_t i = 0; i < width; ++i) out[i] = Op::combine(out[i], in[i]);
+  }
+}
+
+/// Runs on separate lanes, which the compiler can turn into vectors.
+template <class Op, class T>
+T combine_all(const T* in, int64_t length) {
+  constexpr int64_t width = 16;
+  T result = Op::identity();
+  if (length >= width) {
+    std::array<T, width> lanes;
+    combine_rows<Op>(in, length / width, width, width, lanes.data());
+    for (const T lane : lanes) result = Op::combine(result, lane);
+  }
+  for (int64_t i = length / width * width; i < length; ++i) result = Op::combine(result, in[i]);
+  return result;
+}
+
+/// A long axis is reduced in blocks, and then the blocks are. That bounds rounding error and gives
+/// threads something to share, and the result does not depend on how many there are.
+template <class Op, class T>
+void run_pass(KernelContext& c, const Pass& pass, const T* in, T* out) {
+  const int64_t block = pass.inner == 1 ? 4096 : 256;
+  const int64_t blocks = std::max<int64_t>((pass.length + block - 1) / block, 1);
+  Tensor partials;
+  if (blocks > 1) partials = c.temporary(dtype_of<T>, {pass.outer, blocks, pass.inner});
+  T* target = blocks > 1 ? static_cast<T*>(partials.mutable_data()) : out;
+  const int64_t cost = std::min(block, pass.length) * pass.inner;
+  c.parallel_for(pass.outer * blocks, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t item = begin; item < end; ++item) {
+      const int64_t first = item % blocks * block;
+      const int64_t rows = std::min(block, pass.length - first);
+      const T* source = in + (item / blocks * pass.length + first) * pass.inner;
+      if (pass.inner == 1) {
+        target[item] = combine_all<Op>(source, rows);
+      } else {
+        combine_rows<Op>(source, rows, pass.inner, pass.inner, target + item * pass.inner);
+      }
+    }
+  });
+  if (blocks > 1) run_pass<Op>(c, {pass.outer, blocks, pass.inner}, target, out);
+}
+
+/// Returns the output's elements.
+template <class Op, class T>
+std::span<T> run_passes(KernelContext& c, const std::vector<Pass>& passes) {
+  Tensor current = c.input(0);
+  for (const Pass& pass : std::span{passes}.first(passes.size() - 1)) {
+    Tensor next = c.temporary(dtype_of<T>, {pass.outer, pass.inner});
+    run_pass<Op>(c, pass, current.values<T>().data(), next.mutable_values<T>().data());
+    current = std::move(next);
+  }
+  T* out = c.out<T>();
+  run_pass<Op>(c, passes.back(), current.values<T>().data(), out);
+  return {out, static_cast<size_t>(passes.back().outer * passes.back().inner)};
+}
+
+template <template <class> class Op>
+constexpr auto reduction = []<class T>(const KernelSetup& setup) {
+  return [passes = plan_passes(setup.shape(0), *setup.integers(1))](KernelContext& c) {
+    run_passes<Op<T>, T>(c, passes);
+  };
+};
+
+constexpr auto mean = []<class T>(const KernelSetup& setup) {
+  const std::vector<Pass> passes = plan_passes(setup.shape(0), *setup.integers(1));
+  int64_t count = 1;
+  for (const Pass& pass : passes) count *= pass.length;
+  return [passes, count](KernelContext& c) {
+    for (T& total : run_passes<Sum<T>, T>(c, passes)) {
+      if constexpr (std::is_integral_v<T>) {
+        total /= std::max<T>(static_cast<T>(count), 1);
+      } else {
+        total /= static_cast<T>(count);
+      }
+    }
+  };
+};
+
+/// Integers are summed in 64 bits, so that the mean of small ones does not wrap.
+Kernel mean_of_any(const KernelSetup& setup) {
+  const auto wider = [](DType dtype) {
+    return is_integer(dtype) && size_of(dtype) < 8 ? DType::int64 : dtype;
+  };
+  const KernelFactory wide = typed(float_types + complex_types + Types<int64_t, uint64_t>{}, mean);
+  return is_integer(setup.dtype(0)) ? widened(wide, wider)(setup) : wide(setup);
+}
+
+constexpr auto bias_add_grad = []<class T>(const KernelSetup& setup) {
+  const Shape& shape = setup.shape(0);
+  const std::vector<Pass> passes{{1, extent(shape, 0, shape.rank() - 1), shape[-1]}};
+  return [passes](KernelContext& c) { run_passes<Sum<T>, T>(c, passes); };
+};
+
+constexpr auto l2_loss = []<class T>(const KernelSetup& setup) {
+  return [count = setup.shape(0).element_count()](KernelContext& c) {
+    const T* x = c.in<T>(0);
+    Tensor squares = c.temporary(dtype_of<T>, {count});
+    T* halves = squares.mutable_values<T>().data();
+    c.parallel_for(count, 1, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) halves[i] = x[i] * x[i] / 2;
+    });
+    run_pass<Sum<T>>(c, {1, count, 1}, static_cast<const T*>(halves), c.out<T>());
+  };
+};
+
+template <class Better>
+constexpr auto position = []<class T>(const KernelSetup& setup) {
+  const Pass pass = plan_passes(setup.shape(0), *setup.integers(1)).front();
+  return [pass, result = setup.outputs()[0].dtype,
+          shape = setup.outputs()[0].shape](KernelContext& c) {
+    const T* in = c.in<T>(0);
+    Tensor positions = c.temporary(DType::int64, shape);
+    int64_t* out = positions.mutable_values<int64_t>().data();
+    c.parallel_for(positions.size(), 4 * pass.length, [&](int64_t begin, int64_t end) {
+      for (int64_t item = begin; item < end; ++item) {
+        const T* x = in + item / pass.inner * pass.length * pass.inner + item % pass.inner;
+        int64_t best = 0;
+        for (int64_t i = 1; i < pass.length; ++i) {
+          if (Better{}(x[i * pass.inner], x[best * pass.inner])) best = i;
+        }
+        out[item] = best;
+      }
+    });
+    c.set_output(0, positions.cast(result));
+  };
+};
+
+}  // namespace
+
+std::vector<KernelDef> reduce_kernels() {
+  return {
+      {"ArgMax", typed(real_types, position<std::greater<>>)},
+      {"ArgMin", typed(real_types, position<std::less<>>)},
+      {"BiasAddGrad", typed(number_types, bias_add_grad)},
+      {"L2Loss", typed(float_types, l2_loss)},
+      {"Max", typed(real_types, reduction<Max>)},
+      {"Mean", mean_of_any},
+      {"Min", typed(real_types, reduction<Min>)},
+      {"Sum", typed(number_types, reduction<Sum>)},
+  };
+}
+
+}  // namespace actorflow::cpu

@@ -1,0 +1,57 @@
+// What an executor hands to a kernel.
+#pragma once
+
+#include <actorflow/kernel.hpp>
+
+#include "kernels/buffer_pool.hpp"
+
+namespace actorflow {
+
+/// What a device computes with.
+struct DeviceResources {
+  int threads = 1;
+  std::shared_ptr<BufferPool> pool = BufferPool::create();
+  /// How often a variable was copied because a snapshot of it was still held.
+  std::atomic<uint64_t> variable_copies{0};
+};
+
+/// A variable's value. It may be touched only under a lease from the variable's actor.
+struct VariableCell {
+  /// Throws if there is none.
+  const Tensor& initialized_value() const;
+  /// Copies the value first if a snapshot shares it.
+  void* elements_to_change(DeviceResources& device);
+
+  std::string name;
+  Tensor value;
+};
+
+struct InputBinding {
+  uint32_t slot = 0;
+  /// Nothing reads the slot after this.
+  bool last_use = false;
+  bool may_write = false;
+  VariableCell* variable = nullptr;
+};
+
+struct detail::Invocation {
+  DeviceResources* device = nullptr;
+  Tensor* slots = nullptr;
+  std::span<const InputBinding> inputs;
+  Tensor* outputs = nullptr;
+  std::span<const ValueInfo> output_types;
+  RandomStream random;
+  /// Set by a kernel that used the whole thread budget.
+  bool used_team = false;
+};
+
+class detail::AsyncCallState {
+ public:
+  virtual ~AsyncCallState() = default;
+  virtual void finish(Result<Tensors> outputs) = 0;
+
+  Tensors inputs;
+  std::stop_source stop;
+};
+
+}  // namespace actorflow

@@ -1,0 +1,16 @@
+// Random tensors. In a training step, a node's numbers depend on the session's seed, the node's
+// name and the number of steps committed. In any other step, the last is replaced by how often the
+// node has run in such steps, so evaluating never changes what training draws.
+#pragma once
+
+#include <actorflow/graph.hpp>
+
+namespace actorflow {
+
+/// From 0 up to, but not including, 1.
+Output random_uniform(const Output& sizes, DType dtype = DType::float32);
+Output random_normal(const Output& sizes, DType dtype = DType::float32);
+/// Standard normal, drawn again when beyond two standard deviations.
+Output truncated_normal(const Output& sizes, DType dtype = DType::float32);
+
+}  // namespace actorflow

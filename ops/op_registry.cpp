@@ -1,0 +1,59 @@
+#include <actorflow/op_registry.hpp>
+
+#include <mutex>
+
+#include "ops/families/family.hpp"
+
+namespace actorflow {
+namespace {
+
+struct Registry {
+  Registry() {
+    for (const auto family :
+         {basic_ops, elementwise_ops, array_ops, shape_ops, reduce_ops, linalg_ops, nn_ops,
+          convolution_ops, random_ops, variable_ops, queue_ops}) {
+      for (OpDef& op : family()) add(std::move(op));
+    }
+  }
+
+  void add(OpDef op) {
+    require(!op.name.empty() && op.shape_rule, "an op needs a name and a shape rule");
+    const std::string name = op.name;
+    const std::lock_guard lock{mutex};
+    if (!ops.emplace(name, std::move(op)).second) {
+      fail(ErrorCode::already_exists, "the op {} is already registered", name);
+    }
+  }
+
+  std::mutex mutex;
+  std::map<std::string, OpDef, std::less<>> ops;
+};
+
+/// Never destroyed, since graphs with static lifetimes point into it.
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+}  // namespace
+
+void register_op(OpDef op) {
+  require(op.effect != Effect::declares && op.effect != Effect::queue,
+          "{}: only built-in ops can declare a resource or be answered by a queue", op.name);
+  registry().add(std::move(op));
+}
+
+const OpDef* find_op(std::string_view name) {
+  const std::lock_guard lock{registry().mutex};
+  const auto found = registry().ops.find(name);
+  return found == registry().ops.end() ? nullptr : &found->second;
+}
+
+std::vector<const OpDef*> registered_ops() {
+  const std::lock_guard lock{registry().mutex};
+  std::vector<const OpDef*> all;
+  for (const auto& entry : registry().ops) all.push_back(&entry.second);
+  return all;
+}
+
+}  // namespace actorflow

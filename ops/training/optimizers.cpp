@@ -1,0 +1,194 @@
+#include <actorflow/optimizers.hpp>
+
+#include <unordered_set>
+
+#include <actorflow/gradients.hpp>
+#include <actorflow/layers.hpp>
+
+#include "ops/families/family.hpp"
+#include "ops/node.hpp"
+
+namespace actorflow {
+namespace {
+
+Graph graph_of(const Gradients& gradients) {
+  require(!gradients.empty(), "an optimizer needs at least one gradient");
+  return gradients.front().variable.graph();
+}
+
+void require_fraction(std::string_view name, double value) {
+  require(value >= 0 && value < 1, "{} must be from 0 to below 1, not {}", name, value);
+}
+
+void require_positive(std::string_view name, double value) {
+  require(value > 0, "{} must be above 0, not {}", name, value);
+}
+
+/// What scales a vector down to length `limit`, given half its squared length.
+Output shrink_factor(const Output& half_squared_length, double limit) {
+  return limit / maximum(sqrt(2 * half_squared_length), limit);
+}
+
+/// Builds one optimizer's step: its counter and learning rate, and an update for each variable.
+class StepBuilder {
+ public:
+  StepBuilder(std::string_view name, const Gradients& gradients, const LearningRate& rate,
+              const Clipping& clipping)
+      : graph_{graph_of(gradients)},
+        scope_{graph_.name_scope(name)},
+        gradients_{clip(gradients, clipping)},
+        counter_{graph_.variable("step", Tensor::scalar<int64_t>(0),
+                                 {.slot_of = gradients[0].variable})},
+        step_{cast(counter_, DType::float64)},
+        rate_{rate.at(step_)} {}
+
+  const Gradients& gradients() const { return gradients_; }
+  /// The steps made before this one, and the learning rate, as float64.
+  const Output& step() const { return step_; }
+  const Output& rate() const { return rate_; }
+
+  /// The handle of a new slot of `variable`.
+  Output slot(const Variable& variable, std::string_view name, double initial = 0) {
+    const std::string prefix = GraphAccess::state(graph_).scopes.back().prefix;
+    const auto scope = independent_scope(graph_, prefix + variable.name() + "/");
+    const Output value = nn::constant(initial)(graph_, variable.dtype(), variable.shape());
+    return graph_.variable(name, value, {.slot_of = variable}).handle();
+  }
+
+  /// `operands` follow the variable's handle. Scalars among them are given its dtype.
+  void update(std::string_view op, const Variable& variable, const std::vector<Operand>& operands,
+              Attrs attrs = {}) {
+    std::vector<Output> inputs{variable.handle()};
+    for (const Operand& operand : operands) {
+      const Output input = operand.like(variable);
+      inputs.push_back(input.dtype() == DType::float64 ? as(variable.dtype(), input) : input);
+    }
+    updates_.push_back(graph_.add(op, inputs, std::move(attrs)));
+  }
+
+  Operation finish() {
+    updates_.push_back(graph_.add("AssignAddVariableOp", {counter_.handle(), ones_like(counter_)},
+                                  {{attr::commit, true}}));
+    add_companions();
+    return group(updates_, "train");
+  }
+
+ private:
+  /// Casts each scalar once, however many variables use it.
+  Output as(DType dtype, const Output& scalar) {
+    Output& result = casts_[{edge_of(scalar), dtype}];
+    if (!result) result = cast(scalar, dtype);
+    return result;
+  }
+
+  /// The updates that layers asked to have made with any training step through them.
+  void add_companions() {
+    std::vector<const Node*> roots;
+    for (const VariableGradient& pair : gradients_) roots.push_back(edge_of(pair.gradient).node);
+    std::unordered_set<std::string_view> used;
+    for (const Node* node : ancestry(roots)) used.insert(node->def.name);
+    for (const Node* node : GraphAccess::state(graph_).nodes()) {
+      if (used.contains(node->def.attrs.get_or<std::string>(attr::trains_with, ""))) {
+        updates_.push_back(GraphAccess::operation(graph_, *node));
+      }
+    }
+  }
+
+  Graph graph_;
+  Graph::Scope scope_;
+  Gradients gradients_;
+  Variable counter_;
+  Output step_;
+  Output rate_;
+  std::map<std::pair<Edge, DType>, Output> casts_;
+  std::vector<Operation> updates_;
+};
+
+}  // namespace
+
+Gradients compute_gradients(const Output& loss, const std::vector<Variable>& variables) {
+  const std::vector<Variable> chosen =
+      variables.empty() ? loss.graph().trainable_variables() : variables;
+  const std::vector<Output> found = gradients(loss, {chosen.begin(), chosen.end()});
+  Gradients pairs;
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    if (found[i]) pairs.push_back({chosen[i], found[i]});
+  }
+  require(!pairs.empty(), "no gradient leads from \"{}\" to a trainable variable", loss.name());
+  return pairs;
+}
+
+Gradients clip(Gradients gradients, const Clipping& clipping) {
+  require(clipping.value >= 0 && clipping.norm >= 0 && clipping.global_norm >= 0,
+          "a limit on gradients cannot be negative");
+  std::vector<Output> halves;
+  for (auto& [variable, gradient] : gradients) {
+    if (clipping.value > 0) gradient = clip(gradient, -clipping.value, clipping.value);
+    if (clipping.norm > 0) gradient = gradient * shrink_factor(l2_loss(gradient), clipping.norm);
+    if (clipping.global_norm > 0) halves.push_back(cast(l2_loss(gradient), DType::float64));
+  }
+  if (halves.empty()) return gradients;
+  const Output factor = shrink_factor(add_n(halves), clipping.global_norm);
+  for (auto& [variable, gradient] : gradients) gradient = gradient * cast(factor, gradient.dtype());
+  return gradients;
+}
+
+Operation Sgd::apply(const Gradients& gradients) const {
+  StepBuilder step{"sgd", gradients, learning_rate, clipping};
+  for (const auto& [variable, gradient] : step.gradients()) {
+    step.update("ResourceApplyGradientDescent", variable, {step.rate(), gradient});
+  }
+  return step.finish();
+}
+
+Operation Momentum::apply(const Gradients& gradients) const {
+  require_fraction("momentum", momentum);
+  StepBuilder step{"momentum", gradients, learning_rate, clipping};
+  for (const auto& [variable, gradient] : step.gradients()) {
+    step.update("ResourceApplyMomentum", variable,
+                {step.slot(variable, "velocity"), step.rate(), gradient, momentum},
+                {{"use_nesterov", nesterov}});
+  }
+  return step.finish();
+}
+
+Operation Adagrad::apply(const Gradients& gradients) const {
+  require_positive("initial_accumulator", initial_accumulator);
+  StepBuilder step{"adagrad", gradients, learning_rate, clipping};
+  for (const auto& [variable, gradient] : step.gradients()) {
+    step.update("ResourceApplyAdagrad", variable,
+                {step.slot(variable, "accumulator", initial_accumulator), step.rate(), gradient});
+  }
+  return step.finish();
+}
+
+Operation RmsProp::apply(const Gradients& gradients) const {
+  require_fraction("decay", decay);
+  require_fraction("momentum", momentum);
+  require_positive("epsilon", epsilon);
+  StepBuilder step{"rmsprop", gradients, learning_rate, clipping};
+  for (const auto& [variable, gradient] : step.gradients()) {
+    step.update("ResourceApplyRMSProp", variable,
+                {step.slot(variable, "mean_square"), step.slot(variable, "velocity"), step.rate(),
+                 decay, momentum, epsilon, gradient});
+  }
+  return step.finish();
+}
+
+Operation Adam::apply(const Gradients& gradients) const {
+  require_fraction("beta1", beta1);
+  require_fraction("beta2", beta2);
+  require_positive("epsilon", epsilon);
+  StepBuilder step{"adam", gradients, learning_rate, clipping};
+  const Output count = step.step() + 1;
+  const Output beta1_power = pow(beta1, count);
+  const Output beta2_power = pow(beta2, count);
+  for (const auto& [variable, gradient] : step.gradients()) {
+    step.update("ResourceApplyAdam", variable,
+                {step.slot(variable, "m"), step.slot(variable, "v"), beta1_power, beta2_power,
+                 step.rate(), beta1, beta2, epsilon, gradient});
+  }
+  return step.finish();
+}
+
+}  // namespace actorflow
