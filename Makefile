@@ -1,0 +1,71 @@
+# Each target installs what it is missing. `make help` lists them.
+
+JOB ?= apps/examples/fashion_mlp.toml
+JOBS ?= $(shell nproc)
+
+need = @cmake/install-packages.sh
+cpp_files = $(shell find schema storage ops kernels actors apps tests -name '*.cpp' -o -name '*.hpp')
+
+# Builds with preset $(1), and the tests if $(2) is ON.
+define compile
+	@cmake --preset $(1) -DACTORFLOW_TESTS=$(2) --log-level=WARNING > /dev/null
+	cmake --build --preset $(1) --parallel $(JOBS)
+endef
+
+.PHONY: build run test asan tsan bench lint format clean help
+.NOTPARALLEL:
+
+build: ## Build build/release/bin/actorflow
+	$(need) build
+	$(call compile,release,OFF)
+
+run: ## Train JOB (by default the Fashion-MNIST example), with the flags in ARGS
+	$(need) build data
+	$(call compile,release,OFF)
+	build/release/bin/actorflow train $(JOB) $(ARGS)
+
+test: ## Run the tests
+	$(need) build test data
+	$(call compile,release,ON)
+	ctest --preset release $(ARGS)
+
+asan: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+tsan: ## Run the tests under ThreadSanitizer
+asan tsan:
+	$(need) build test data
+	$(call compile,$@,ON)
+	ctest --preset $@ $(ARGS)
+
+bench: build/venv/bench/ready ## Time actorflow beside PyTorch
+	$(need) build data
+	$(call compile,release,OFF)
+	build/venv/bench/bin/python apps/bench/compare.py build/release/bin $(ARGS)
+
+lint: build/venv/lint/ready ## Run clang-format, clang-tidy, ruff and mypy
+	$(need) build test lint
+	$(call compile,release,ON)
+	clang-format --dry-run --Werror $(cpp_files)
+	build/venv/lint/bin/ruff check
+	build/venv/lint/bin/ruff format --check
+	build/venv/lint/bin/mypy
+	build/venv/lint/bin/python .ci/tidy.py build/release --jobs $(JOBS)
+
+format: build/venv/lint/ready ## Format the C++ and the Python
+	$(need) lint
+	@clang-format -i $(cpp_files)
+	build/venv/lint/bin/ruff format
+
+clean: ## Remove the builds, but not the training runs
+	rm -rf build
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## /make \1\t/p' Makefile
+
+build/venv/bench/ready: apps/bench/requirements.txt
+build/venv/lint/ready: .ci/requirements.txt
+build/venv/%/ready:
+	$(need) python
+	@echo "Installing the Python packages of $< into $(@D)"
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <actorflow/device_name.hpp>
+
+#include "actors/messaging/alarms.hpp"
+#include "actors/messaging/spawn.hpp"
+#include "actors/messaging/worker_pool.hpp"
+#include "kernels/invocation.hpp"
+
+namespace actorflow {
+
+/// A CPU device: its actor, and the threads and memory that the actor hands out.
+struct Device {
+  Device(ActorSystem& system, int threads)
+      : resources{threads}, actor{spawn(system, LaneScheduler{threads})}, lanes(threads) {}
+
+  /// Each thread that leads a team keeps that team's threads, so only two may: `team_lane`, and the
+  /// first caller to ask.
+  bool may_lead_team(std::thread::id caller) {
+    std::thread::id leader;
+    return leading_caller.compare_exchange_strong(leader, caller) || leader == caller;
+  }
+
+  const DeviceName name{"localhost", 0, 0, "CPU", 0};
+  DeviceResources resources;
+  std::shared_ptr<DeviceActor> actor;
+  std::atomic<uint64_t> runs{0};
+  std::atomic<std::thread::id> leading_caller{};
+  /// For the runs of steps that have no waiting caller, and for their callbacks.
+  WorkerPool lanes;
+  /// For runs that use every thread.
+  WorkerPool team_lane{1};
+};
+
+namespace detail {
+
+struct RuntimeState {
+  explicit RuntimeState(int threads) : device{system, threads} {}
+
+  ActorSystem system;
+  Device device;
+  Alarms alarms;
+};
+
+}  // namespace detail
+}  // namespace actorflow

@@ -1,0 +1,12 @@
+// Everything that building, training and running a model takes.
+#pragma once
+
+#include <actorflow/array_files.hpp>
+#include <actorflow/checkpoint.hpp>
+#include <actorflow/gradients.hpp>
+#include <actorflow/graph.hpp>
+#include <actorflow/job.hpp>
+#include <actorflow/layers.hpp>
+#include <actorflow/ops.hpp>
+#include <actorflow/optimizers.hpp>
+#include <actorflow/session.hpp>

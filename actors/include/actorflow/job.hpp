@@ -1,0 +1,88 @@
+// Training from a job file: all that `actorflow train` does.
+#pragma once
+
+#include <stop_token>
+
+#include <actorflow/checkpoint.hpp>
+
+namespace actorflow {
+
+/// "loss", and whichever of "accuracy", "rmse" and "mae" suits the job's loss.
+using Metrics = std::map<std::string, double>;
+
+struct TrainPlan {
+  std::filesystem::path folder;
+  int64_t parameters = 0;
+  int64_t training_records = 0;
+  int64_t validation_records = 0;
+  int64_t resumed_from = 0;
+  int threads = 0;
+};
+
+struct TrainProgress {
+  int64_t step = 0;
+  /// The step at which training will end, unless it stops early.
+  int64_t last_step = 0;
+  /// Counted from 1.
+  int64_t epoch = 0;
+  bool ends_epoch = false;
+  /// In committed steps, since step 0.
+  int64_t records = 0;
+  /// The mean over this epoch so far.
+  double loss = 0;
+  /// Since this call of `train` made its first step.
+  double examples_per_second = 0;
+  double seconds_left = 0;
+  /// Empty unless the model was validated after this step.
+  Metrics validation;
+  bool best_so_far = false;
+};
+
+struct TrainOptions {
+  // These take the place of the job file's settings.
+  std::filesystem::path folder{};
+  /// Totals, not increments. Either one replaces both of the file's limits.
+  std::optional<int64_t> steps{};
+  std::optional<int64_t> epochs{};
+  std::optional<uint64_t> seed{};
+  std::optional<int64_t> checkpoint_every{};
+  /// Such as "optimizer.learning_rate=0.01" or "layers.1.units=64".
+  std::vector<std::string> overrides{};
+
+  /// 0 is every core.
+  int threads = 0;
+  /// Ends training after the current step, with a checkpoint.
+  std::stop_token stop{};
+
+  std::function<void(const TrainPlan&)> on_start{};
+  /// Called after every step.
+  std::function<void(const TrainProgress&)> on_step{};
+  WarningHandler on_warning{};
+};
+
+struct TrainResult {
+  enum class Ending { finished, stopped_early, interrupted };
+
+  Ending ending = Ending::finished;
+  std::filesystem::path folder;
+  int64_t step = 0;
+  /// 0 if there was no checkpoint.
+  int64_t resumed_from = 0;
+  int64_t records = 0;
+  /// The mean over the last epoch, as far as it went. NaN if there has been no step.
+  double loss = 0;
+  /// On the test data. Empty if there is none, or if training was interrupted.
+  Metrics metrics;
+  /// The step whose weights were tested: `step`, unless the job asks for the best.
+  int64_t tested_step = 0;
+  /// Of the variables at `step`.
+  std::string digest;
+  /// Over this call's whole loop, with its input, validation and checkpoints.
+  double examples_per_second = 0;
+};
+
+/// Trains, resuming from the job's folder if that holds a checkpoint. On the same hardware and
+/// thread budget, the result does not depend on how often or where the job was stopped.
+TrainResult train(const std::filesystem::path& job_file, const TrainOptions& options = {});
+
+}  // namespace actorflow

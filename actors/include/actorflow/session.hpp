@@ -1,0 +1,172 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <future>
+#include <stop_token>
+
+#include <actorflow/checkpoint.hpp>
+#include <actorflow/graph.hpp>
+
+namespace actorflow {
+namespace detail {
+struct RuntimeState;
+class SessionState;
+}  // namespace detail
+
+struct RuntimeStats {
+  size_t actors = 0;
+  /// Messages of ops that devices were sent.
+  uint64_t device_messages = 0;
+  /// How often an update had to copy a variable, because a fetch or a checkpoint still held it.
+  uint64_t variable_copies = 0;
+  /// Buffers that had to be asked of the system, and were not reused.
+  uint64_t system_allocations = 0;
+};
+
+/// An actor system with a CPU device. Copies are the same runtime, and sessions that share one
+/// share its thread budget.
+class Runtime {
+ public:
+  /// 0 threads is every core that the process may use.
+  explicit Runtime(int threads = 0);
+
+  int threads() const;
+  RuntimeStats stats() const;
+
+ private:
+  friend class detail::SessionState;
+  std::shared_ptr<detail::RuntimeState> state_;
+};
+
+/// Where a new model takes its first weights from: each variable that the checkpoint has under the
+/// same name, dtype and shape. Optimizer state, queues and the step count are left out.
+struct WarmStart {
+  std::filesystem::path folder{};
+  CheckpointChoice choice{};
+};
+
+struct SessionOptions {
+  /// The folder to restore from and save to, which the session locks.
+  std::filesystem::path checkpoints{};
+  /// How many of the newest are kept, besides the best.
+  int keep_checkpoints = 3;
+  /// Applies only if nothing is restored.
+  std::optional<WarmStart> warm_start{};
+  /// Whether variables that get no value otherwise run their initializers. One that needs a feed or
+  /// a queue is always left for the caller to run.
+  bool initialize = true;
+  /// A restored session keeps the seed of its checkpoint.
+  uint64_t seed = 0;
+
+  /// By default, a runtime of the session's own, on every core.
+  std::optional<Runtime> runtime{};
+  /// If false, each op is a message of its own. Results are the same.
+  bool batch_ops = true;
+  /// Whether a node that asks for a device that does not exist may run on another.
+  bool soft_placement = false;
+  /// A step beyond this number fails with `resource_exhausted`.
+  size_t max_steps_in_flight = 65'536;
+  size_t max_cached_plans = 256;
+  /// May be called from any thread. The library prints nothing itself.
+  WarningHandler on_warning{};
+};
+
+/// A value for any tensor of the graph, which then is not computed.
+struct Feed {
+  Output tensor;
+  Tensor value;
+};
+using Feeds = std::vector<Feed>;
+using Fetches = std::vector<Output>;
+/// Nodes to run for their effects.
+using Targets = std::vector<Operation>;
+
+/// A step that is stopped gives up its waits at once, and otherwise ends after the current op. A
+/// training step that is stopped has changed no variable.
+struct RunOptions {
+  std::optional<std::chrono::steady_clock::time_point> deadline{};
+  std::stop_token stop{};
+
+  static RunOptions within(std::chrono::steady_clock::duration time) {
+    return {std::chrono::steady_clock::now() + time};
+  }
+};
+
+using StepCallback = std::function<void(Result<Tensors>)>;
+
+struct SaveOptions {
+  /// Lower is better. The checkpoint with the lowest is never dropped.
+  std::optional<double> score{};
+  Attrs metadata{};
+};
+
+/// Runs a graph, and holds its variables and queues. It sees nodes that are added later. Every
+/// member may be called from many threads at once, and their steps overlap.
+class Session {
+ public:
+  /// Restores the newest whole checkpoint, or initialises the variables. Throws if the checkpoint
+  /// is of another model.
+  explicit Session(const Graph& graph, const SessionOptions& options = {});
+  Session(Session&& other) noexcept;
+  Session& operator=(Session&& other) noexcept;
+  /// Closes the session.
+  ~Session();
+
+  const Graph& graph() const;
+  const Runtime& runtime() const;
+
+  /// Computes `fetches` and runs `targets`, and no node that they do not need, using the calling
+  /// thread. Throws if the step fails, and if called from a kernel or a callback.
+  Tensors run(const Feeds& feeds, const Fetches& fetches, const Targets& targets = {},
+              const RunOptions& options = {});
+
+  /// For `auto [a, b] = session.run(feeds, {x, y})`.
+  template <size_t Count>
+  std::array<Tensor, Count> run(const Feeds& feeds,
+                                const Output (&fetches)[Count],  // NOLINT(modernize-avoid-c-arrays)
+                                const Targets& targets = {}, const RunOptions& options = {}) {
+    Tensors values = run(feeds, Fetches(fetches, fetches + Count), targets, options);
+    std::array<Tensor, Count> result;
+    std::move(values.begin(), values.end(), result.begin());
+    return result;
+  }
+
+  /// Returns at once, and computes nothing on the calling thread. `done` gets every outcome, once,
+  /// on a thread of the runtime, which it must not block. Borrowed feeds must last until then.
+  void run_async(const Feeds& feeds, const Fetches& fetches, const Targets& targets,
+                 StepCallback done, const RunOptions& options = {});
+  void run_async(const Feeds& feeds, const Fetches& fetches, StepCallback done) {
+    run_async(feeds, fetches, {}, std::move(done));
+  }
+  std::future<Result<Tensors>> run_future(const Feeds& feeds, const Fetches& fetches,
+                                          const Targets& targets = {},
+                                          const RunOptions& options = {});
+
+  /// Training steps committed, those before a restore included.
+  int64_t step() const;
+  uint64_t seed() const;
+  /// The checkpoint that the session began from, without its tensors.
+  const std::optional<Checkpoint>& restored() const;
+
+  /// The session's state between two commits. It copies nothing, but while it is held, the next
+  /// update of each variable does.
+  Checkpoint snapshot();
+  /// Takes a snapshot and writes it in the background. It first waits for the save before it, and
+  /// throws if that failed.
+  void save(const SaveOptions& options = {});
+  /// Returns when the last save is durable, or throws why it failed.
+  void wait_for_save();
+
+  /// Cancels the steps in flight, and waits for them, their callbacks and the last save. Later
+  /// steps fail with `cancelled`. The checkpoint folder is then free.
+  void close();
+
+ private:
+  friend class detail::SessionState;
+  detail::SessionState& state() const;
+
+  std::unique_ptr<detail::SessionState> state_;
+};
+
+}  // namespace actorflow

@@ -1,0 +1,46 @@
+#include "actors/jobs/job_state.hpp"
+
+#include "schema/fail.hpp"
+
+namespace actorflow {
+
+JobState::JobState(const JobFile& job, const JobData& data) {
+  model = data.training.record_types()[0].shape.to_string();
+  for (const LayerSpec& layer : job.layers) {
+    // Dropout has no bearing on what the weights mean.
+    if (layer.description != "dropout") model += ", " + layer.description;
+  }
+  model += fmt::format(", {}", job.loss.name);
+  input = fmt::format("{} training records, {} for validation by {}, and a shuffle buffer of {}",
+                      data.training.size(), data.validation ? data.validation->size() : 0,
+                      job.validation.metric, job.shuffle_buffer);
+}
+
+void JobState::restore(const Attrs& metadata, const std::filesystem::path& folder) {
+  const auto reject = [&](const std::string& reason) {
+    fail(ErrorCode::failed_precondition,
+         "the checkpoint in {} {}. Use another --dir; [warm_start] can bring the weights along",
+         folder.string(), reason);
+  };
+  if (!metadata.contains("job/model"))
+    reject("is of another model, which was not trained from a job file");
+  if (const auto& stored = metadata.get<std::string>("job/model"); stored != model) {
+    reject(fmt::format("is of another model: it has ({}), and this job has ({})", stored, model));
+  }
+  if (const auto& stored = metadata.get<std::string>("job/input"); stored != input) {
+    reject(fmt::format("was made with {}, but this job has {}", stored, input));
+  }
+  records = metadata.get<int64_t>("job/records");
+  loss = metadata.get<double>("job/loss");
+  best_score = metadata.get<double>("job/best_score");
+  validations_without_gain = metadata.get<int64_t>("job/validations_without_gain");
+}
+
+Attrs JobState::to_metadata() const {
+  return {
+      {"job/model", model},           {"job/input", input},
+      {"job/records", records},       {"job/loss", loss},
+      {"job/best_score", best_score}, {"job/validations_without_gain", validations_without_gain}};
+}
+
+}  // namespace actorflow

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <limits>
+
+#include "actors/jobs/examples.hpp"
+
+namespace actorflow {
+
+/// What a job keeps in each checkpoint's metadata, beside the session's own state.
+struct JobState {
+  /// That of a job before its first step.
+  JobState(const JobFile& job, const JobData& data);
+
+  /// Throws unless `metadata` is from a job with the same model and input.
+  void restore(const Attrs& metadata, const std::filesystem::path& folder);
+  Attrs to_metadata() const;
+
+  std::string model;
+  std::string input;
+  /// In committed steps. With the seed, this is the input position.
+  int64_t records = 0;
+  /// The mean over the current epoch's records or, between epochs, over the last one's.
+  double loss = std::numeric_limits<double>::quiet_NaN();
+  double best_score = std::numeric_limits<double>::infinity();
+  int64_t validations_without_gain = 0;
+};
+
+}  // namespace actorflow

@@ -1,0 +1,60 @@
+// Typed, checked reading of a TOML file. Every error names the file and line.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace actorflow {
+
+/// One table of the file. A table that is absent reads as an empty one.
+class Settings {
+ public:
+  using Names = std::vector<std::string_view>;
+
+  /// Each override is "dotted.key=value", where a number picks from a list of tables.
+  static Settings parse(const std::filesystem::path& file,
+                        const std::vector<std::string>& overrides);
+
+  /// Throws for any other key, suggesting the nearest of these.
+  void allow(const Names& keys) const;
+  bool has(std::string_view key) const;
+
+  Settings table(std::string_view key) const;
+  std::vector<Settings> tables(std::string_view key) const;
+
+  // A key with no fallback is required.
+  bool boolean(std::string_view key, bool fallback) const;
+  int64_t integer(std::string_view key, int64_t least, std::optional<int64_t> fallback = {}) const;
+  /// Finite; an integer will do.
+  double number(std::string_view key, std::optional<double> fallback = {}) const;
+  std::string text(std::string_view key, const std::optional<std::string>& fallback = {}) const;
+  std::string choice(std::string_view key, const Names& choices,
+                     const std::optional<std::string>& fallback = {}) const;
+  /// A relative one starts from the file's folder or, in an override, from the current one.
+  std::filesystem::path path(std::string_view key) const;
+  /// A single value counts as a list of one.
+  std::vector<int64_t> integers(std::string_view key, int64_t least) const;
+  std::vector<double> numbers(std::string_view key) const;
+
+  /// "file:line" of the key or, failing that, of the table.
+  std::string place(std::string_view key = {}) const;
+  [[noreturn]] void reject(std::string_view key, std::string_view problem) const;
+
+ private:
+  struct Document;
+  class Value;
+
+  Settings(std::shared_ptr<const Document> document, std::string name)
+      : document_{std::move(document)}, name_{std::move(name)} {}
+  std::string name_of(std::string_view key) const;
+  Value value(std::string_view key) const;
+
+  std::shared_ptr<const Document> document_;
+  /// The way to this table from the top, such as "layers[2]".
+  std::string name_;
+};
+
+}  // namespace actorflow

@@ -1,0 +1,269 @@
+// A checkpoint's `state` has these names:
+//   seed                       uint64
+//   random/NODE                uint64: how often the node has run outside training steps
+//   unset/VARIABLE             present if the variable had no value
+//   queue/QUEUE                int64 [3]: its size, the elements dequeued so far, and 1 if closed
+//   queue/QUEUE:C              component C of every element, stacked, if they have one shape
+//   queue/QUEUE:C:E            otherwise, component C of element E
+#include "actors/session/persistence.hpp"
+
+#include "schema/fail.hpp"
+
+namespace actorflow {
+namespace {
+
+constexpr std::string_view random_prefix = "random/";
+
+const TensorType& type_of_variable(const Node& node) {
+  return node.outputs[0].resource->components[0];
+}
+
+bool is_model_variable(const Node& node) {
+  return node.declares(ResourceInfo::Kind::variable) && !node.def.attrs.contains(attr::slot_of);
+}
+
+Tensor take(NamedTensors& tensors, const std::string& name) {
+  auto entry = tensors.extract(name);
+  return entry ? std::move(entry.mapped()) : Tensor{};
+}
+
+/// Holds a read lease on every variable, so that no step commits while it lives.
+class CommitFence final : Applicant {
+ public:
+  explicit CommitFence(const std::vector<VariableEntry*>& variables) {
+    for (const VariableEntry* variable : variables) {
+      if (!held_.empty() && held_.back() == variable->actor) continue;
+      granted_ = {};
+      std::future<void> lease = granted_.get_future();
+      variable->actor->send(LeaseTable::Acquire{this, false});
+      lease.wait();
+      held_.push_back(variable->actor);
+    }
+  }
+  CommitFence(const CommitFence&) = delete;
+  CommitFence& operator=(const CommitFence&) = delete;
+  ~CommitFence() {
+    for (const auto& actor : held_) actor->send(LeaseTable::Release{});
+  }
+
+ private:
+  bool is_cancelled() const override { return false; }
+  void withdrawn() override {}
+  void granted() override { std::exchange(granted_, {}).set_value(); }
+
+  std::promise<void> granted_;
+  std::vector<std::shared_ptr<VariableActor>> held_;
+};
+
+QueueContents export_queue(QueueActor& queue) {
+  const auto promise = std::make_shared<std::promise<Result<QueueContents>>>();
+  auto contents = promise->get_future();
+  queue.send(QueueServer::Export{
+      [promise](Result<QueueContents> result) { promise->set_value(std::move(result)); }});
+  return contents.get().value();
+}
+
+bool has_one_shape(const std::vector<Tensors>& elements, size_t component) {
+  const Shape& first = elements[0][component].shape();
+  return first.rank() < Shape::max_rank &&
+         std::ranges::all_of(
+             elements, [&](const Tensors& element) { return element[component].shape() == first; });
+}
+
+Tensor stack_component(const std::vector<Tensors>& elements, size_t component) {
+  const Tensor& first = elements[0][component];
+  Tensor stacked =
+      Tensor::uninitialized(first.dtype(), Shape{std::ssize(elements)}.followed_by(first.shape()));
+  void* next = stacked.mutable_data();
+  for (const Tensors& element : elements) {
+    copy_elements(first.dtype(), element[component].data(), next, first.size());
+    next = advance(next, first.dtype(), first.size());
+  }
+  return stacked;
+}
+
+void store_queue(const std::string& name, const QueueContents& contents, NamedTensors& state) {
+  const auto& elements = contents.elements;
+  state["queue/" + name] =
+      Tensor::of<int64_t>({std::ssize(elements), contents.dequeued, contents.closed ? 1 : 0});
+  for (size_t c = 0; !elements.empty() && c < elements[0].size(); ++c) {
+    if (has_one_shape(elements, c)) {
+      state[fmt::format("queue/{}:{}", name, c)] = stack_component(elements, c);
+      continue;
+    }
+    for (size_t e = 0; e < elements.size(); ++e) {
+      state[fmt::format("queue/{}:{}:{}", name, c, e)] = elements[e][c];
+    }
+  }
+}
+
+}  // namespace
+
+Persistence::Persistence(const SessionOptions& options)
+    : warn_{options.on_warning}, source_{options.checkpoints}, seed_{options.seed} {
+  if (!source_.empty()) {
+    store_.emplace(source_, options.keep_checkpoints, warn_);
+    restored_ = store_->restore();
+  }
+  if (restored_) {
+    unclaimed_.variables = std::exchange(restored_->variables, {});
+    unclaimed_.state = std::exchange(restored_->state, {});
+    seed_ = take(unclaimed_.state, "seed").item<uint64_t>();
+  } else if (options.warm_start) {
+    source_ = options.warm_start->folder;
+    unclaimed_.variables = read_checkpoint(source_, options.warm_start->choice, warn_).variables;
+    warm_starting_ = true;
+  }
+}
+
+void Persistence::reject_model(const std::string& reason) const {
+  fail(ErrorCode::failed_precondition, "the checkpoint in {} is of another model: {}",
+       source_.string(), reason);
+}
+
+void Persistence::require_same_model(const std::vector<const Node*>& nodes) const {
+  if (warm_starting_) return require_warm_start_fits(nodes);
+  for (const Node* node : nodes) {
+    const std::string& name = node->def.name;
+    if (restored_ && node->declares(ResourceInfo::Kind::variable) &&
+        !unclaimed_.variables.contains(name) && !unclaimed_.state.contains("unset/" + name)) {
+      reject_model(fmt::format("it has no variable \"{}\"", name));
+    }
+  }
+}
+
+void Persistence::require_warm_start_fits(const std::vector<const Node*>& nodes) const {
+  size_t fitting = 0;
+  std::vector<std::string> others;
+  for (const Node* node : nodes) {
+    if (!is_model_variable(*node)) continue;
+    const auto stored = unclaimed_.variables.find(node->def.name);
+    if (stored != unclaimed_.variables.end() && type_of_variable(*node).accepts(stored->second)) {
+      ++fitting;
+    } else {
+      others.push_back(node->def.name);
+    }
+  }
+  if (others.empty()) return;
+  if (fitting == 0)
+    reject_model(fmt::format("it has no variable that fits, not even \"{}\"", others[0]));
+  if (warn_) {
+    warn_(fmt::format("{} has no weights that fit {}, which start afresh", source_.string(),
+                      fmt::join(others, ", ")));
+  }
+}
+
+void Persistence::restore_counters(Resources& resources) {
+  if (restored_) resources.commits = restored_->step;
+  for (const auto& [name, draws] : unclaimed_.state) {
+    if (!name.starts_with(random_prefix)) continue;
+    resources.random_site(name.substr(random_prefix.size())).draws = draws.item<uint64_t>();
+  }
+}
+
+Tensor Persistence::take_variable(const Node& node) {
+  const std::lock_guard lock{unclaimed_mutex_};
+  const std::string& name = node.def.name;
+  const auto stored = unclaimed_.variables.find(name);
+  unclaimed_.state.erase("unset/" + name);
+  if (stored == unclaimed_.variables.end()) return {};
+  const TensorType& type = type_of_variable(node);
+  const bool fits = type.accepts(stored->second);
+  if (warm_starting_ && !(fits && is_model_variable(node))) return {};
+  if (!fits) {
+    reject_model(fmt::format("its variable \"{}\" is {} {}, not {} {}", name,
+                             stored->second.dtype(), stored->second.shape(), type.dtype,
+                             type.shape));
+  }
+  return take(unclaimed_.variables, name);
+}
+
+std::optional<QueueContents> Persistence::take_queue(const Node& node) {
+  const std::lock_guard lock{unclaimed_mutex_};
+  const std::string key = "queue/" + node.def.name;
+  if (!unclaimed_.state.contains(key)) return std::nullopt;
+  NamedTensors rest = unclaimed_.state;
+  const std::vector<int64_t> counts = take(rest, key).to_vector<int64_t>();
+  QueueContents contents{std::vector<Tensors>(counts.at(0)), counts.at(1), counts.at(2) != 0};
+  const auto& types = node.outputs[0].resource->components;
+  for (size_t c = 0; c < types.size(); ++c) {
+    const Tensor stacked = take(rest, fmt::format("{}:{}", key, c));
+    for (int64_t e = 0; e < counts[0]; ++e) {
+      const Shape& shape = stacked.shape();
+      const Tensor value = stacked.has_value()
+                               ? stacked.rows(e, e + 1).reshaped(shape.slice(1, shape.rank()))
+                               : take(rest, fmt::format("{}:{}:{}", key, c, e));
+      if (!types[c].accepts(value))
+        reject_model(fmt::format("its queue \"{}\" holds other elements", node.def.name));
+      contents.elements[e].push_back(value);
+    }
+  }
+  unclaimed_.state = std::move(rest);
+  return contents;
+}
+
+void Persistence::leave_out_queue(const std::string& name) {
+  const std::lock_guard lock{unclaimed_mutex_};
+  left_out_queues_.insert(name);
+}
+
+Checkpoint Persistence::snapshot(Resources& resources) {
+  std::unique_lock lock{unclaimed_mutex_};
+  Checkpoint checkpoint = warm_starting_ ? Checkpoint{} : unclaimed_;
+  const std::set<std::string> left_out = left_out_queues_;
+  lock.unlock();
+
+  const std::vector<VariableEntry*> variables = resources.variables();
+  std::map<std::string, QueueContents> queues;
+  {
+    const CommitFence fence{variables};
+    checkpoint.step = resources.commits;
+    for (const VariableEntry* variable : variables) {
+      const auto& [name, value] = variable->cell;
+      if (value.has_value()) checkpoint.variables[name] = value;
+      if (!value.has_value()) checkpoint.state["unset/" + name] = Tensor::scalar(true);
+    }
+    for (const auto& [name, queue] : resources.queues()) {
+      if (!left_out.contains(name)) queues[name] = export_queue(*queue);
+    }
+    for (const auto& [name, draws] : resources.random_draws()) {
+      checkpoint.state[std::string{random_prefix} + name] = Tensor::scalar(draws);
+    }
+  }
+  for (const auto& [name, contents] : queues) store_queue(name, contents, checkpoint.state);
+  checkpoint.state["seed"] = Tensor::scalar(seed_);
+  return checkpoint;
+}
+
+void Persistence::save(Resources& resources, const SaveOptions& options) {
+  const std::lock_guard lock{save_mutex_};
+  if (!store_) {
+    fail(ErrorCode::failed_precondition,
+         "cannot save: the session is closed, or was given no checkpoint folder");
+  }
+  if (last_save_.valid()) last_save_.get();
+  const auto checkpoint = std::make_shared<Checkpoint>(snapshot(resources));
+  checkpoint->score = options.score;
+  checkpoint->metadata = options.metadata;
+  const auto write = std::make_shared<std::packaged_task<void()>>(
+      [this, checkpoint] { store_->save(std::exchange(*checkpoint, {})); });
+  last_save_ = write->get_future();
+  writer_.post([write] { (*write)(); });
+}
+
+void Persistence::wait_for_save() {
+  const std::lock_guard lock{save_mutex_};
+  if (last_save_.valid()) last_save_.get();
+}
+
+void Persistence::close() {
+  const std::lock_guard lock{save_mutex_};
+  try {
+    if (last_save_.valid()) last_save_.get();
+  } catch (const std::exception& error) {
+    if (warn_) warn_(error.what());
+  }
+  store_.reset();
+}
+
+}  // namespace actorflow

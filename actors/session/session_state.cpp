@@ -1,0 +1,195 @@
+#include "actors/session/session_state.hpp"
+
+#include "schema/fail.hpp"
+
+namespace actorflow {
+namespace {
+
+bool needs_the_caller(const Node* initializer) {
+  return std::ranges::any_of(ancestry({initializer}), [](const Node* node) {
+    return node->def.op == "Placeholder" || node->effect() == Effect::queue;
+  });
+}
+
+/// A callback has nobody to throw to.
+void call_safely(const StepCallback& done, Result<Tensors> result, const WarningHandler& warn) {
+  try {
+    done(std::move(result));
+  } catch (...) {
+    if (warn) warn(Error::from_current_exception().at("a step's callback threw").what());
+  }
+}
+
+}  // namespace
+
+using detail::SessionState;
+
+SessionState::SessionState(const Graph& graph, const SessionOptions& options)
+    : graph_{graph},
+      options_{options},
+      runtime_{options.runtime ? *options.runtime : Runtime{}},
+      persistence_{options},
+      resources_{*runtime_.state_, persistence_.seed()},
+      environment_{*runtime_.state_, resources_, options.batch_ops},
+      executables_{options.max_cached_plans},
+      steps_{options.max_steps_in_flight} {
+  persistence_.require_same_model(GraphAccess::state(graph_).nodes());
+  persistence_.restore_counters(resources_);
+  catch_up();
+}
+
+void SessionState::adopt_variable(const Node& node, std::vector<const Node*>& initializers) {
+  Tensor stored = persistence_.take_variable(node);
+  const Node* initializer = GraphAccess::state(graph_).initializer_of(node);
+  if (!stored.has_value() && options_.initialize && initializer != nullptr &&
+      !needs_the_caller(initializer)) {
+    initializers.push_back(initializer);
+  }
+  resources_.add_variable(node).cell.value = std::move(stored);
+}
+
+void SessionState::adopt_new_nodes() {
+  const std::vector<const Node*> nodes = GraphAccess::state(graph_).nodes(adopted_nodes_);
+  // One node's failure must not leave the others without their values.
+  std::optional<Error> failure;
+  const auto attempt = [&](const auto& action) {
+    try {
+      action();
+    } catch (...) {
+      if (!failure) failure = Error::from_current_exception();
+    }
+  };
+  std::vector<const Node*> initializers;
+  for (const Node* node : nodes) {
+    attempt([&] {
+      if (node->declares(ResourceInfo::Kind::variable)) adopt_variable(*node, initializers);
+      if (!node->declares(ResourceInfo::Kind::queue)) return;
+      const auto stored = persistence_.take_queue(*node);
+      QueueActor& queue = resources_.add_queue(*node);
+      if (stored) queue.send(QueueServer::Import{std::make_shared<QueueContents>(*stored)});
+    });
+  }
+  // One at a time, in order, since one may read the variables before it.
+  std::ranges::sort(initializers, {}, &Node::id);
+  for (const Node* initializer : initializers) {
+    attempt([&] { run(compile({{}, {}, {initializer}}), {}, {}); });
+  }
+  adopted_nodes_ += nodes.size();
+  if (failure) throw Error{*failure};
+}
+
+void SessionState::catch_up() {
+  const std::lock_guard lock{adoption_mutex_};
+  adopt_new_nodes();
+}
+
+bool SessionState::has_new_resources() const {
+  return std::ranges::any_of(GraphAccess::state(graph_).nodes(adopted_nodes_),
+                             [](const Node* node) { return node->effect() == Effect::declares; });
+}
+
+Signature SessionState::signature_of(const Feeds& feeds, const Fetches& fetches,
+                                     const Targets& targets) const {
+  const auto edge = [&](const Output& output) {
+    return Edge{&GraphAccess::node_in(graph_, output), output.port()};
+  };
+  Signature signature;
+  for (const Feed& feed : feeds) signature.feeds.push_back(edge(feed.tensor));
+  for (const Output& fetch : fetches) signature.fetches.push_back(edge(fetch));
+  for (const Operation& target : targets)
+    signature.targets.push_back(&GraphAccess::node_in(graph_, target));
+  return signature;
+}
+
+std::shared_ptr<Executable> SessionState::compile(const Signature& signature) {
+  return std::make_shared<Executable>(Plan::compile(
+      signature, resources_, environment_.runtime.device.name, options_.soft_placement));
+}
+
+std::shared_ptr<Executable> SessionState::executable_for(const Signature& signature) {
+  std::shared_ptr<Executable> executable = executables_.find(signature);
+  if (executable) return executable;
+  if (has_new_resources()) catch_up();
+  executable = compile(signature);
+  executables_.add(executable);
+  return executable;
+}
+
+Tensors SessionState::run(const Signature& signature, const Feeds& feeds,
+                          const RunOptions& options) {
+  return run(executable_for(signature), feeds, options);
+}
+
+Tensors SessionState::run(const std::shared_ptr<Executable>& executable, const Feeds& feeds,
+                          const RunOptions& options) {
+  const auto step = std::make_shared<Step>(environment_, executable, feeds);
+  const StepRegistry::Ticket ticket = steps_.admit(step);
+  Result<Tensors> result = step->run(options);
+  steps_.dismiss(ticket);
+  return std::move(result).value();
+}
+
+void SessionState::launch(const std::shared_ptr<Executable>& executable, const Feeds& feeds,
+                          const StepCallback& done, const RunOptions& options) {
+  const auto step = std::make_shared<Step>(environment_, executable, feeds);
+  const StepRegistry::Ticket ticket = steps_.admit(step);
+  step->launch(options, [this, ticket, done](Result<Tensors> result) {
+    call_safely(done, std::move(result), options_.on_warning);
+    steps_.dismiss(ticket);
+  });
+}
+
+void SessionState::run_async(const Feeds& feeds, const Fetches& fetches, const Targets& targets,
+                             StepCallback done, const RunOptions& options) {
+  try {
+    const Signature signature = signature_of(feeds, fetches, targets);
+    if (const auto executable = executables_.find(signature))
+      return launch(executable, feeds, done, options);
+    if (!has_new_resources()) return launch(executable_for(signature), feeds, done, options);
+    const StepRegistry::Ticket place = steps_.admit(nullptr);
+    late_starter_.post([this, place, signature, feeds, done, options] {
+      try {
+        launch(executable_for(signature), feeds, done, options);
+      } catch (...) {
+        call_safely(done, Error::from_current_exception(), options_.on_warning);
+      }
+      steps_.dismiss(place);
+    });
+  } catch (...) {
+    report_later(std::move(done), Error::from_current_exception());
+  }
+}
+
+void SessionState::report_later(StepCallback done, const Error& error) {
+  environment_.runtime.device.lanes.post(
+      [done = std::move(done), error, warn = options_.on_warning] {
+        call_safely(done, error, warn);
+      });
+}
+
+Checkpoint SessionState::snapshot() {
+  const std::lock_guard lock{adoption_mutex_};
+  adopt_new_nodes();
+  return persistence_.snapshot(resources_);
+}
+
+void SessionState::save(const SaveOptions& options) {
+  const std::lock_guard lock{adoption_mutex_};
+  adopt_new_nodes();
+  persistence_.save(resources_, options);
+}
+
+void SessionState::resume_input_queue(const Output& handle, int64_t dequeued) {
+  catch_up();
+  persistence_.leave_out_queue(handle.name());
+  const QueueContents empty{.dequeued = dequeued};
+  resources_.queue(handle.name())
+      ->send(QueueServer::Import{std::make_shared<QueueContents>(empty)});
+}
+
+void SessionState::close() {
+  steps_.close();
+  persistence_.close();
+}
+
+}  // namespace actorflow

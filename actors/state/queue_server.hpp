@@ -1,0 +1,123 @@
+#pragma once
+
+#include <functional>
+
+#include <actorflow/error.hpp>
+
+#include "actors/messaging/address.hpp"
+#include "actors/state/shuffle_buffer.hpp"
+#include "kernels/buffer_pool.hpp"
+#include "ops/queue_spec.hpp"
+
+namespace actorflow {
+
+class QueueClient : public Waiter {
+ public:
+  virtual void answered(Result<Tensors> outputs) = 0;
+
+ protected:
+  ~QueueClient() = default;
+};
+
+/// Stands for the elements that one step has dequeued. Until the step sets it, they are only lent:
+/// checkpoints include them, and they can be given back.
+using Receipt = std::shared_ptr<std::atomic<bool>>;
+
+/// A queue as a checkpoint holds it.
+struct QueueContents {
+  std::vector<Tensors> elements;
+  int64_t dequeued = 0;
+  bool closed = false;
+};
+
+/// The logic of a queue's actor. Requests that must wait are parked, and served in order.
+class QueueServer {
+ public:
+  struct Enqueue {
+    QueueClient* waiter;
+    /// The queue's own: nothing else may write to them.
+    std::shared_ptr<const Tensors> components;
+    /// Whether each row is an element.
+    bool many;
+    /// If not null, it is set as soon as an element is in.
+    Receipt spends{};
+  };
+  struct Dequeue {
+    enum class Form { one, exactly, up_to };
+    QueueClient* waiter;
+    Form form;
+    int64_t count;
+    Receipt receipt;
+  };
+  struct Size {
+    QueueClient* waiter;
+  };
+  struct Close {
+    QueueClient* waiter;
+    bool cancel_pending_enqueues;
+  };
+  struct GiveBack {
+    Receipt receipt;
+  };
+  struct Export {
+    std::function<void(Result<QueueContents>)> reply;
+  };
+  /// Replaces the contents of a queue that is not yet in use.
+  struct Import {
+    std::shared_ptr<const QueueContents> contents;
+  };
+
+  QueueServer(std::string name, QueueSpec spec, RandomStream random,
+              std::shared_ptr<BufferPool> pool);
+
+  void handle(Enqueue request);
+  void handle(Dequeue request);
+  void handle(Size request);
+  void handle(Close request);
+  void handle(const GiveBack& request);
+  void handle(const Export& request);
+  void handle(const Import& request);
+  void handle(Sweep /*message*/);
+
+ private:
+  /// A row of the tensors that it came in, or all of them if `row` is negative.
+  struct Element {
+    std::shared_ptr<const Tensors> source;
+    int64_t row = -1;
+  };
+  using Buffer = ShuffleBuffer<Element>;
+  using Draws = std::vector<Buffer::Draw>;
+
+  struct Loan {
+    Receipt receipt;
+    Draws draws;
+  };
+
+  void serve();
+  bool serve_enqueue();
+  bool serve_dequeue();
+  void finish_dequeue();
+  Tensors stack(const Draws& draws) const;
+  static Tensors unpack(const Element& element);
+  static void undo(Draws draws, Buffer& buffer);
+  Error closed_error(ErrorCode code, std::string_view detail) const;
+
+  std::string name_;
+  QueueSpec spec_;
+  std::shared_ptr<BufferPool> pool_;
+  Buffer buffer_;
+  bool closed_ = false;
+  std::deque<Enqueue> enqueues_;
+  /// How far the first of `enqueues_` has come.
+  int64_t rows_enqueued_ = 0;
+  std::deque<Dequeue> dequeues_;
+  /// What the first of `dequeues_` has so far.
+  Draws gathered_;
+  std::vector<Loan> loans_;
+};
+
+using QueueActor =
+    Address<QueueServer::Enqueue, QueueServer::Dequeue, QueueServer::Size, QueueServer::Close,
+            QueueServer::GiveBack, QueueServer::Export, QueueServer::Import, Sweep>;
+
+}  // namespace actorflow

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <actorflow/session.hpp>
+
+#include "actors/step/executable.hpp"
+
+namespace actorflow {
+
+/// One execution of a plan. It ends only when each of its tasks has, so nothing uses its feeds
+/// after that.
+class Step : public std::enable_shared_from_this<Step> {
+ public:
+  /// What the steps of one session share.
+  struct Environment {
+    detail::RuntimeState& runtime;
+    Resources& resources;
+    bool batch_ops;
+  };
+
+  /// `feeds` are in the order of the plan's signature. Throws if one does not fit its tensor.
+  Step(const Environment& environment, std::shared_ptr<Executable> executable, const Feeds& feeds);
+
+  /// Lends this thread to the step until it ends.
+  Result<Tensors> run(const RunOptions& options);
+  /// Calls `done` from a lane.
+  void launch(const RunOptions& options, StepCallback done);
+  /// From any thread. A step that has nothing left to cancel still succeeds.
+  void cancel(const Error& reason);
+
+  // For tasks.
+
+  const Plan& plan() const { return executable_->plan(); }
+  Tensor* slots() const { return frame_->slots.data(); }
+  Device& device() const { return environment_.runtime.device; }
+  ActorSystem& system() const { return environment_.runtime.system; }
+  bool batches_ops() const { return environment_.batch_ops; }
+  bool is_cancelled() const { return cancelled_.load(std::memory_order_acquire); }
+  bool is_on_caller() const { return caller_ == std::this_thread::get_id(); }
+  const Receipt& receipt() const { return receipt_; }
+
+  RandomStream draw_from(RandomSite& site) const;
+  /// Has `task.execute()` called on a thread that suits it.
+  void dispatch(Task& task, bool uses_team);
+  /// Calls `handler` when the step is cancelled, or now if it has been.
+  void on_cancel(std::function<void()> handler);
+  /// Counts the step as a training step. The caller holds its leases.
+  void commit();
+  /// From now on, what the step dequeued stays dequeued.
+  void spend_input();
+  /// Fails the step and cancels the rest of it.
+  void fail(const Error& error);
+  /// Notes that cancellation kept something from running, which may have been waiting at `node`.
+  void cut_short(const Node* node = nullptr);
+  /// The step may be gone when this returns.
+  void finished(Task& task);
+
+ private:
+  void start(const RunOptions& options);
+  bool try_start(Task& task);
+  void release(size_t tasks);
+  Result<Tensors> outcome();
+  void finish();
+  void stop_watching();
+
+  Environment environment_;
+  std::shared_ptr<Executable> executable_;
+  std::unique_ptr<Frame> frame_;
+  Receipt receipt_;
+  /// The tasks that have not finished, and one more while the step starts.
+  std::atomic<size_t> unfinished_{0};
+  std::atomic<bool> cancelled_{false};
+  std::atomic<bool> committed_{false};
+
+  std::thread::id caller_;
+  StepCallback done_;
+  std::optional<Alarms::Key> alarm_;
+  std::optional<std::stop_callback<std::function<void()>>> stop_watch_;
+
+  std::mutex mutex_;
+  std::condition_variable wake_caller_;
+  std::vector<Task*> for_caller_;
+  std::vector<std::function<void()>> cancel_handlers_;
+  std::optional<Error> cancel_reason_;
+  std::optional<Error> failure_;
+  std::optional<Result<Tensors>> result_;
+};
+
+}  // namespace actorflow

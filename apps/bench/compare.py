@@ -1,0 +1,103 @@
+"""actorflow beside its peers in one run. They take turns, so that the machine's drift hits all."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+HERE = Path(__file__).resolve().parent
+WORKLOADS = ["predict", "mlp", "cnn"]
+JOB = HERE.parent / "examples" / "fashion_mlp.toml"
+JOB_EPOCHS = 2
+
+
+class Outcome(NamedTuple):
+    result: dict[str, Any]
+    peak_mb: float
+
+
+def run(*command: object) -> Outcome:
+    """Runs a command whose last line of output is JSON."""
+    words = [str(word) for word in command]
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(words, stdout=out, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        log.seek(0)
+        if process.returncode != 0:
+            sys.exit(f"error: {' '.join(words)} failed:\n{log.read()}")
+        result = json.loads(out.read().splitlines()[-1])
+    if "error" in result:
+        sys.exit(f"error: {' '.join(words)} failed: {result['error']}")
+    return Outcome(result, usage.ru_maxrss * 1024 / 1e6)
+
+
+def time_actorflow(binaries: Path, workload: str, seconds: float) -> Outcome:
+    return run(binaries / "actorflow-bench", workload, "--seconds", seconds)
+
+
+def time_torch(workload: str, seconds: float) -> Outcome:
+    script = HERE / "torch_peer.py"
+    return run(sys.executable, script, workload, "--modes", "eager", "--seconds", seconds)
+
+
+def compare_step(binaries: Path, workload: str, rounds: int, seconds: float) -> None:
+    pairs = [
+        (time_actorflow(binaries, workload, seconds), time_torch(workload, seconds))
+        for _ in range(rounds)
+    ]
+    ours = statistics.median(mine.result["us"] for mine, _ in pairs)
+    theirs = statistics.median(peer.result["us"] for _, peer in pairs)
+    ratios = [mine.result["us"] / peer.result["us"] for mine, peer in pairs]
+    print(
+        f"{workload:<10}{ours:>14,.1f}{theirs:>14,.1f}{ours / theirs:>8.2f}"
+        f"   {min(ratios):.2f} to {max(ratios):.2f}   {pairs[0][1].result['peer']} eager",
+        flush=True,
+    )
+
+
+def compare_job_loop(binaries: Path, rounds: int, seconds: float) -> None:
+    """The default job, with input, validation and checkpoints, beside the bare mlp step."""
+    bare: list[float] = []
+    jobs: list[Outcome] = []
+    for _ in range(rounds):
+        step = time_actorflow(binaries, "mlp", seconds).result
+        bare.append(step["batch"] * 1e6 / step["us"])
+        with tempfile.TemporaryDirectory(dir=binaries.parent) as folder:
+            flags = ("--dir", folder, "--epochs", JOB_EPOCHS, "--json")
+            jobs.append(run(binaries / "actorflow", "train", JOB, *flags))
+    rates = [job.result["examples_per_second"] for job in jobs]
+    shares = [rate / step_rate for rate, step_rate in zip(rates, bare, strict=True)]
+    loop_rate, bare_rate = statistics.median(rates), statistics.median(bare)
+    print(
+        f"\n{JOB.name}: {loop_rate:,.0f} examples/s, {loop_rate / bare_rate:.0%} of the bare mlp "
+        f"step's {bare_rate:,.0f} (rounds: {min(shares):.0%} to {max(shares):.0%}), "
+        f"in at most {max(job.peak_mb for job in jobs):.0f} MB"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binaries", type=Path, help="the folder that holds actorflow-bench")
+    parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "job"], metavar="WORKLOAD")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=2.0, help="for each timing")
+    args = parser.parse_args()
+    chosen = args.only or [*WORKLOADS, "job"]
+
+    print(f"{'workload':<10}{'actorflow us':>14}{'peer us':>14}{'ratio':>8}   rounds         peer")
+    for workload in WORKLOADS:
+        if workload in chosen:
+            compare_step(args.binaries, workload, args.rounds, args.seconds)
+    if "job" in chosen:
+        compare_job_loop(args.binaries, 2 * args.rounds + 1, args.seconds)
+
+
+if __name__ == "__main__":
+    main()

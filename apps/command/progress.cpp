@@ -1,0 +1,120 @@
+#include "apps/command/progress.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+
+namespace actorflow::command {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool can_redraw_lines() {
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 &&
+         (terminal == nullptr || std::string_view{terminal} != "dumb");
+}
+
+size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+std::string with_commas(int64_t number) {
+  std::string text = std::to_string(number);
+  for (auto at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, ",");
+  return text;
+}
+
+std::string as_clock(double seconds) {
+  constexpr double too_long = 1000 * 3600;
+  if (seconds >= too_long) return "over 1000 h";
+  const auto whole = static_cast<int64_t>(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+std::string listed(const Metrics& metrics) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : metrics) parts.push_back(fmt::format("{} {:.4f}", name, value));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string pace(const TrainProgress& progress) {
+  return fmt::format("loss {:.4f}  {} examples/s", progress.loss,
+                     with_commas(static_cast<int64_t>(progress.examples_per_second)));
+}
+
+std::string line(const TrainProgress& progress) {
+  std::string text = fmt::format("epoch {}  step {}/{}  {}", progress.epoch, progress.step,
+                                 progress.last_step, pace(progress));
+  if (progress.validation.empty())
+    return text + fmt::format("  {} left\n", as_clock(progress.seconds_left));
+  return text + fmt::format("  validation {}{}\n", listed(progress.validation),
+                            progress.best_so_far ? " (best)" : "");
+}
+
+std::string bar(const TrainProgress& progress) {
+  const double done = static_cast<double>(progress.step) / static_cast<double>(progress.last_step);
+  const std::string before = fmt::format("epoch {} {:3.0f}% [", progress.epoch, 100 * done);
+  const std::string after =
+      fmt::format("] {}  {} left", pace(progress), as_clock(progress.seconds_left));
+  const size_t columns = terminal_width() - 1;
+  const size_t width =
+      std::min<size_t>(columns - std::min(columns, before.size() + after.size()), 40);
+  std::string track(static_cast<size_t>(done * static_cast<double>(width)), '#');
+  track.resize(width, '.');
+  return (before + track + after).substr(0, columns);
+}
+
+}  // namespace
+
+ProgressDisplay::ProgressDisplay() : on_terminal_{can_redraw_lines()} {}
+
+void ProgressDisplay::write(const std::string& text) {
+  const std::lock_guard lock{mutex_};
+  std::cerr << (bar_showing_ ? "\r\033[K" : "") + text;
+  bar_showing_ = !text.empty() && !text.ends_with('\n');
+}
+
+void ProgressDisplay::start(const TrainPlan& plan) {
+  write(fmt::format("{} parameters, {} training and {} validation records, {} thread{}\n",
+                    with_commas(plan.parameters), with_commas(plan.training_records),
+                    with_commas(plan.validation_records), plan.threads,
+                    plan.threads == 1 ? "" : "s"));
+  if (plan.resumed_from > 0)
+    write(fmt::format("resuming from step {} in {}\n", plan.resumed_from, plan.folder.string()));
+  last_shown_ = Clock::now();
+}
+
+void ProgressDisplay::step(const TrainProgress& progress) {
+  const bool milestone = progress.ends_epoch || !progress.validation.empty();
+  if (!milestone && Clock::now() - last_shown_ < (on_terminal_ ? 100ms : 10'000ms)) return;
+  write(milestone || !on_terminal_ ? line(progress) : bar(progress));
+  last_shown_ = Clock::now();
+}
+
+void ProgressDisplay::finish(const TrainResult& result) {
+  const std::string saved =
+      fmt::format("step {} is saved in {}", result.step, result.folder.string());
+  if (result.ending == TrainResult::Ending::interrupted) {
+    write(fmt::format("interrupted: {}; run the same command to go on\n", saved));
+  } else if (result.ending == TrainResult::Ending::stopped_early) {
+    write(fmt::format("stopped early, since validation no longer improves: {}\n", saved));
+  } else if (result.step == result.resumed_from) {
+    write(fmt::format("nothing left to train: {}; raise --epochs or --steps to go on\n", saved));
+  } else {
+    write(fmt::format("finished: {}\n", saved));
+  }
+  if (result.metrics.empty()) return;
+  const std::string which =
+      result.tested_step == result.step
+          ? ""
+          : fmt::format(" (the best checkpoint, step {})", result.tested_step);
+  write(fmt::format("test {}{}\n", listed(result.metrics), which));
+}
+
+}  // namespace actorflow::command
