@@ -1,0 +1,184 @@
+#include <numeric>
+
+#include "actors/jobs/input_feeder.hpp"
+#include "tests/support/small_job.hpp"
+
+namespace actorflow::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+TEST_CASE_METHOD(SmallJob, "a job learns, and ends the same wherever it is stopped") {
+  const TrainResult whole = train(file, {.folder = scratch / "whole"});
+  CHECK(whole.step == 4 * steps_per_epoch);
+  CHECK(whole.records == 2000);
+  CHECK(whole.metrics.at("accuracy") > 0.8);
+  int64_t last = 0;
+  for (const int64_t steps : {0, 1, 15, 16, 17, 40, 40}) {
+    const TrainResult part = train(file, {.folder = folder, .steps = steps});
+    CHECK(part.resumed_from == std::exchange(last, steps));
+  }
+  const TrainResult resumed = train(file, {.folder = folder});
+  CHECK(resumed.digest == whole.digest);
+  CHECK(resumed.loss == whole.loss);
+  CHECK(resumed.metrics == whole.metrics);
+  CHECK(resumed.digest == digest(read_checkpoint(folder).variables));
+  CHECK(train(file, {.folder = folder, .epochs = 2}).step == whole.step);
+  CHECK(train(file, {.folder = scratch / "reseeded", .seed = 4}).digest != whole.digest);
+}
+
+TEST_CASE("input gives each record once an epoch, in an order that any position resumes") {
+  constexpr int64_t size = 37;
+  Examples examples;
+  examples.records.resize(size);
+  std::iota(examples.records.begin(), examples.records.end(), 0);
+  examples.features = examples.labels = Tensor::of(examples.records);
+  const int64_t shuffle_buffer = GENERATE(0, 5, 100);
+  const auto sequence_from = [&](int64_t position) {
+    Graph graph;
+    const InputQueue input{graph, examples, 4, shuffle_buffer};
+    const Fetches rest = input.queue.dequeue_many(3 * size - position);
+    Session session{graph};
+    const InputFeeder feeder{session, input, examples, position};
+    return session.run({}, rest)[1].to_vector<int64_t>();
+  };
+  const std::vector<int64_t> whole = sequence_from(0);
+  for (int64_t position = 0; position < 3 * size; ++position) {
+    REQUIRE(sequence_from(position) == std::vector(whole.begin() + position, whole.end()));
+  }
+  for (const int64_t start : {int64_t{0}, size, 2 * size}) {
+    CHECK(std::is_permutation(examples.records.begin(), examples.records.end(),
+                              whole.begin() + start));
+  }
+  CHECK_FALSE(std::equal(whole.begin(), whole.begin() + size, whole.begin() + size));
+}
+
+TEST_CASE_METHOD(SmallJob, "early stopping ends a job for good, and the best is kept and tested") {
+  std::vector<double> losses;
+  const TrainOptions options{.folder = folder,
+                             .epochs = 1000,
+                             .overrides = {"validation.patience=3", "validation.every_steps=5",
+                                           "validation.test_best=true", "checkpoints.keep=1"},
+                             .on_step = [&](const TrainProgress& progress) {
+                               if (!progress.validation.empty())
+                                 losses.push_back(progress.validation.at("loss"));
+                             }};
+  const TrainResult result = train(file, options);
+  CHECK(result.ending == TrainResult::Ending::stopped_early);
+  CHECK(result.tested_step == 5 * (std::ranges::min_element(losses) - losses.begin() + 1));
+  CHECK(result.step == result.tested_step + 15);
+  CHECK(list_checkpoints(folder).size() == 2);
+  CHECK(result.metrics ==
+        train(file, {.folder = scratch / "short", .steps = result.tested_step}).metrics);
+  CHECK(train(file, options).step == result.step);
+}
+
+TEST_CASE_METHOD(SmallJob, "a job can start from the weights of another run") {
+  const TrainResult first = train(file, {.folder = folder});
+  const TrainResult second =
+      train(file, {.folder = scratch / "second",
+                   .steps = 0,
+                   .overrides = {"warm_start.dir=" + folder.string(), "optimizer.type=sgd"}});
+  CHECK(second.step == 0);
+  CHECK(second.metrics == first.metrics);
+}
+
+TEST_CASE_METHOD(SmallJob, "every loss, optimizer and schedule of a job file trains") {
+  const Tensor x = random_tensor({400, 1});
+  Tensor y = x.clone();
+  for (double& value : y.mutable_values<double>()) value = value > 0 ? 1 : 0;
+  write_npy(scratch / "x.npy", x);
+  write_npy(scratch / "y.npy", y);
+  put_file(
+      file,
+      R"(layers = [{ type = "dense", units = 8, activation = "tanh" }, { type = "dense", units = 1 }]
+                    data.train = { features = "x.npy", labels = "y.npy" }
+                    data.validation = { features = "x.npy", labels = "y.npy" }
+                    data.test = { features = "x.npy", labels = "y.npy" }
+                    training = { batch_size = 16, epochs = 10 })");
+  const auto metrics = [&](const std::string& loss, const std::string& optimizer) {
+    fs::remove_all(folder);
+    return train(file, {.folder = folder,
+                        .overrides = {"loss.type=" + loss, "optimizer={" + optimizer + "}"}})
+        .metrics;
+  };
+  CHECK(metrics("sigmoid_cross_entropy", "type='adagrad', learning_rate=0.5, clip_norm=1")
+            .at("accuracy") > 0.95);
+  CHECK(metrics("mean_squared_error",
+                "type='momentum', schedule={type='piecewise', boundaries=[8], rates=[0.001]}")
+            .at("rmse") < 0.3);
+  CHECK(metrics("mean_absolute_error",
+                "type='rmsprop', learning_rate=0.02, schedule={type='exponential', unit='steps', "
+                "every=100, factor=0.5, warmup_steps=5}")
+            .at("mae") < 0.25);
+}
+
+TEST_CASE_METHOD(SmallJob, "a mistake in a job file is named with its line") {
+  const auto [from, to, message] = GENERATE(table<std::string, std::string, std::string>({
+      {"units = 4", "unitz = 4", "did you mean \"units\""},
+      {"units = 4", "units = \"4\"", "must be a whole number, not the text \"4\""},
+      {"units = 4", "units = 4.5", "must be a whole number"},
+      {"units = 4", "units = 0", "at least 1"},
+      {"type = \"dense\"", "tpye = \"dense\"", "did you mean \"type\""},
+      {"type = \"dense\"", "type = \"Dense\"", "did you mean \"dense\""},
+      {"rate = 0.2", "rate = 20", "below 1"},
+      {"rate = 0.2", "rate = nan", "finite"},
+      {"[training]", "[trianing]", "did you mean \"training\""},
+      {"[training]", "[[training]]", "must be a table"},
+      {"scale = 0.01", "scale = 0,01", ""},
+      {"length = 8", "lenght = 8", "did you mean \"length\""},
+      {"holdout = 100", "holdout = 600", "leaves none"},
+      {"holdout = 100", "patience = 2", "needs records to validate on"},
+  }));
+  edit(from, to);
+  CHECK_THROWS_WITH(train(file, {.folder = folder}),
+                    Catch::StartsWith(place_of(to) + ": ") && Contains(message));
+  CHECK_FALSE(fs::exists(folder));
+}
+
+TEST_CASE_METHOD(SmallJob, "a model that does not fit its data is refused before training") {
+  const auto with = [&](const std::string& setting) {
+    train(file, {.folder = folder, .overrides = {setting}});
+  };
+  CHECK_THROWS_WITH(with("layers.0.size=9"),
+                    Contains(place_of("[[layers]]")) && Contains("does not fit"));
+  CHECK_THROWS_WITH(with("layers.5.units=3"),
+                    Contains("train-labels: record") && Contains("0 to 2"));
+  CHECK_THROWS_WITH(with("layers.3.type=max_pool"), Contains("flatten"));
+  CHECK_THROWS_WITH(with("data.test.labels=" + (scratch / "train-labels").string()),
+                    Contains("200 records") && Contains("600"));
+  CHECK_THROWS_WITH(with("layers.9.units=3"), Contains("--set layers.9.units=3"));
+  CHECK_THROWS_WITH(with("optimiser.type=sgd"),
+                    Contains("--set") && Contains("did you mean \"optimizer\""));
+  CHECK_THROWS_WITH(with("seed"), Contains("KEY=VALUE"));
+  write_npy(scratch / "train-images.gz", Tensor::of(std::vector<float>(600, NAN)));
+  CHECK_THROWS_WITH(with("seed=1"), Contains("train-images.gz: record 1 holds nan"));
+  CHECK_FALSE(fs::exists(folder));
+}
+
+TEST_CASE_METHOD(SmallJob, "a job does not resume from another model, input or seed") {
+  const TrainResult first = train(file, {.folder = folder, .steps = 5});
+  const auto with = [&](const std::string& setting) {
+    train(file, {.folder = folder, .overrides = {setting}});
+  };
+  CHECK_THROWS_WITH(with("layers.0.filters=5"), Contains("another model"));
+  CHECK_THROWS_WITH(with("layers.1.activation=tanh"), Contains("another model"));
+  CHECK_THROWS_WITH(with("optimizer.type=momentum"), Contains("another model"));
+  CHECK_THROWS_WITH(with("validation.holdout=50"), Contains("500 training records"));
+  CHECK_THROWS_WITH(train(file, {.folder = folder, .seed = 9}), Contains("began with seed 3"));
+  CHECK(digest(read_checkpoint(folder).variables) == first.digest);
+  CHECK(train(file, {.folder = folder, .epochs = 1, .overrides = {"training.batch_size=100"}})
+            .records == 500);
+}
+
+TEST_CASE_METHOD(SmallJob, "a job that diverges stops, and saves no broken weights") {
+  const TrainResult first = train(file, {.folder = folder, .steps = 5});
+  CHECK_THROWS_WITH(train(file, {.folder = folder,
+                                 .checkpoint_every = 1,
+                                 .overrides = {"optimizer.learning_rate=1e300"}}),
+                    Contains("diverged at step 6"));
+  CHECK(digest(read_checkpoint(folder).variables) == first.digest);
+}
+
+}  // namespace
+}  // namespace actorflow::test

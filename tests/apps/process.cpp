@@ -1,0 +1,60 @@
+#include "tests/apps/process.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+namespace actorflow::test {
+
+nlohmann::json Exit::json() const {
+  INFO(log);
+  REQUIRE(status == 0);
+  return nlohmann::json::parse(out.substr(out.rfind('\n', out.size() - 2) + 1));
+}
+
+Process::Process(Words arguments, const ProcessOptions& options) {
+  arguments.insert(arguments.begin(), ACTORFLOW_COMMAND);
+  std::vector<char*> argv;
+  for (std::string& word : arguments) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  const std::string out = scratch_ / "out";
+  const std::string log = options.log_path.empty() ? (scratch_ / "log").string() : options.log_path;
+  const rlimit limit{options.file_size_limit, options.file_size_limit};
+
+  pid_ = fork();
+  if (pid_ == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setrlimit(RLIMIT_FSIZE, &limit);
+    dup2(open(out.c_str(), O_WRONLY | O_CREAT, 0600), STDOUT_FILENO);
+    dup2(open(log.c_str(), O_WRONLY | O_CREAT | O_NOCTTY, 0600), STDERR_FILENO);
+    execv(argv[0], argv.data());
+    _exit(127);
+  }
+  REQUIRE(pid_ > 0);
+}
+
+Process::~Process() {
+  if (pid_ <= 0) return;
+  signal(SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+bool Process::has_logged(const std::string& text) const {
+  return contents_of(scratch_ / "log").find(text) != std::string::npos;
+}
+
+void Process::signal(int number) const {
+  if (pid_ > 0) kill(pid_, number);
+}
+
+Exit Process::wait() {
+  int status = 0;
+  waitpid(std::exchange(pid_, 0), &status, 0);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status),
+          contents_of(scratch_ / "out"), contents_of(scratch_ / "log")};
+}
+
+}  // namespace actorflow::test

@@ -1,0 +1,68 @@
+#include <fstream>
+#include <regex>
+
+#include "tests/support/support.hpp"
+
+namespace actorflow::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+const std::vector<std::string> layers{"schema", "storage", "ops", "kernels", "actors", "apps"};
+
+/// The position of the layer that holds the header, or -1 for a header from elsewhere.
+int layer_of(const std::string& header) {
+  for (int i = 0; i < std::ssize(layers); ++i) {
+    if (header.starts_with(layers[i] + "/") ||
+        fs::exists(source_folder / layers[i] / "include" / header))
+      return i;
+  }
+  return header.starts_with("tests/") ? static_cast<int>(layers.size()) : -1;
+}
+
+/// Empty if the include is allowed.
+std::string objection(int layer, bool installed, const std::string& header) {
+  static const std::map<std::string, std::string> owners{
+      {"caf/", "actors"},   {"Eigen/", "kernels"},   {"dnnl", "kernels"},
+      {"omp.h", "kernels"}, {"rocksdb/", "storage"}, {"capnp/", "schema"}};
+  if (layer_of(header) > layer || header.starts_with("..")) return "it is from a higher layer";
+  for (const auto& [prefix, owner] : owners) {
+    if (header.starts_with(prefix) && owner != layers[layer])
+      return "only " + owner + " may use it";
+  }
+  const bool standard = header.find_first_of("/.") == std::string::npos;
+  return installed && !standard && !header.starts_with("actorflow/") ? "it is not installed" : "";
+}
+
+TEST_CASE("the layering rules refuse what they should") {
+  CHECK(objection(0, false, "actorflow/graph.hpp") != "");
+  CHECK(objection(2, false, "kernels/team.hpp") != "");
+  CHECK(objection(3, false, "caf/actor.hpp") != "");
+  CHECK(objection(2, true, "schema/fail.hpp") != "");
+  CHECK(objection(2, false, "schema/fail.hpp") == "");
+}
+
+TEST_CASE("each folder includes only from those above it") {
+  const std::regex directive{R"(^#include [<"]([^>"]+))"};
+  for (int layer = 0; layer < std::ssize(layers); ++layer) {
+    int includes = 0;
+    for (const auto& entry : fs::recursive_directory_iterator{source_folder / layers[layer]}) {
+      if (entry.path().extension() != ".cpp" && entry.path().extension() != ".hpp") continue;
+      const bool installed = fs::relative(entry.path(), source_folder / layers[layer])
+                                 .string()
+                                 .starts_with("include/");
+      std::ifstream file{entry.path()};
+      std::smatch match;
+      for (std::string line; std::getline(file, line);) {
+        if (!line.starts_with('#') || !std::regex_search(line, match, directive)) continue;
+        INFO(entry.path() << ": " << line);
+        CHECK(objection(layer, installed, match[1]) == "");
+        ++includes;
+      }
+    }
+    CHECK(includes > 0);
+  }
+}
+
+}  // namespace
+}  // namespace actorflow::test
