@@ -2,13 +2,15 @@
 
 JOB ?= apps/examples/fashion_mlp.toml
 JOBS ?= $(shell nproc)
+# Whether compiler warnings are errors.
+WERROR ?= OFF
 
 need = @cmake/install-packages.sh
 cpp_files = $(shell find schema storage ops kernels actors apps tests -name '*.cpp' -o -name '*.hpp')
 
 # Builds with preset $(1), and the tests if $(2) is ON.
 define compile
-	@cmake --preset $(1) -DACTORFLOW_TESTS=$(2) --log-level=WARNING > /dev/null
+	@cmake --preset $(1) -DACTORFLOW_TESTS=$(2) -DACTORFLOW_WERROR=$(WERROR) --log-level=WARNING > /dev/null
 	cmake --build --preset $(1) --parallel $(JOBS)
 endef
 

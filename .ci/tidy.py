@@ -40,7 +40,8 @@ def content_hash(path: Path) -> str:
 def fingerprint(tool: str, command: str, files: list[Path]) -> str:
     settings = [folder / ".clang-tidy" for folder in files[0].parents]
     hashes = sorted(content_hash(path) for path in files + settings if path.exists())
-    text = "\n".join([tool, command.replace(str(ROOT), ""), *hashes])
+    flags = command.replace(str(ROOT), "").replace(" -Werror", "")
+    text = "\n".join([tool, flags, *hashes])
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -23,7 +23,8 @@ struct VariableCell {
   void* elements_to_change(DeviceResources& device);
 
   std::string name;
-  Tensor value;
+  TensorType type;
+  Tensor value{};
 };
 
 struct InputBinding {
@@ -44,6 +45,14 @@ struct detail::Invocation {
   /// Set by a kernel that used the whole thread budget.
   bool used_team = false;
 };
+
+/// For the built-in kernels that wrap others, or that call a threaded library.
+struct detail::KernelAccess {
+  static Invocation& invocation(KernelContext& context) { return context.invocation_; }
+  /// Reading a value from here does not count as consulting it.
+  static std::span<const ValueInfo> inputs(const KernelSetup& setup) { return setup.inputs_; }
+};
+using detail::KernelAccess;
 
 class detail::AsyncCallState {
  public:

@@ -106,9 +106,12 @@ void* KernelContext::mutable_variable(size_t input) {
 }
 
 void KernelContext::assign_variable(size_t input, Tensor value) {
+  VariableCell& target = cell(invocation_, input, true);
+  require(target.type.accepts(value), "its kernel gave {} {} to \"{}\", which is {} {}",
+          value.dtype(), value.shape(), target.name, target.type.dtype, target.type.shape);
   // Whoever else holds the value might write to it or free it.
   if (!value.is_exclusive()) value = value.clone(invocation_.device->pool.get());
-  cell(invocation_, input, true).value = std::move(value);
+  target.value = std::move(value);
 }
 
 const RandomStream& KernelContext::random() const { return invocation_.random; }

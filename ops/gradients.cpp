@@ -37,12 +37,13 @@ class Backpropagation {
 
   void run(Edge y, const Output& upstream) {
     contributions_[y].push_back(upstream);
-    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-      if (!dependents_.contains(*node)) continue;
+    for (size_t i = nodes_.size(); i-- > 0;) {
+      const Node* node = nodes_[i];
+      if (!dependents_.contains(node)) continue;
       try {
-        pass_through(**node);
+        pass_through(*node);
       } catch (const Error& error) {
-        throw error.at("cannot differentiate " + (*node)->label());
+        throw error.at("cannot differentiate " + node->label());
       }
     }
   }
@@ -65,6 +66,7 @@ class Backpropagation {
     const Gradient& gradient = node.op->gradient;
     if (gradient.kind == Gradient::Kind::none) return;
     std::vector<Output> upstream;
+    upstream.reserve(node.outputs.size());
     for (int port = 0; port < std::ssize(node.outputs); ++port) {
       upstream.push_back(total({&node, port}));
     }

@@ -39,6 +39,7 @@ inline const ValueInfo& Edge::info() const { return node->outputs[port]; }
 
 /// Attributes of our own.
 namespace attr {
+/// On a node whose op `writes`: it does so as part of the commit.
 inline constexpr const char* commit = "_commit";
 inline constexpr const char* trainable = "_trainable";
 inline constexpr const char* slot_of = "_slot_of";

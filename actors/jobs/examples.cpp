@@ -38,7 +38,9 @@ Tensor read_records(const std::filesystem::path& file) {
           tensor.shape());
   if (is_floating(tensor.dtype())) {
     check_values(
-        tensor, file, [](double value) { return std::isfinite(value); }, "values must be finite");
+        tensor, file,
+        [](double value) { return std::abs(value) <= std::numeric_limits<float>::max(); },
+        "values must be finite in float32");
   }
   return tensor;
 }

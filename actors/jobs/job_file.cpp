@@ -1,5 +1,7 @@
 #include "actors/jobs/job_file.hpp"
 
+#include <set>
+
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -7,7 +9,13 @@ namespace {
 
 DataFiles read_files(const Settings& files) {
   files.allow({"features", "labels"});
-  return {files.path("features"), files.path("labels")};
+  const auto existing = [&](std::string_view key) {
+    std::filesystem::path path = files.path(key);
+    if (!std::filesystem::exists(path))
+      files.reject(key, fmt::format("names {}, which does not exist", path.string()));
+    return path;
+  };
+  return {existing("features"), existing("labels")};
 }
 
 void read_data(const Settings& data, JobFile& job) {
@@ -89,7 +97,12 @@ JobFile JobFile::load(const std::filesystem::path& path, const TrainOptions& opt
   job.seed = root.integer("seed", 0, 0);
   job.folder = "runs" / path.stem();
   read_data(root.table("data"), job);
-  for (const Settings& layer : root.tables("layers")) job.layers.push_back(read_layer(layer));
+  std::set<std::string> names;
+  for (const Settings& layer : root.tables("layers")) {
+    job.layers.push_back(read_layer(layer));
+    if (layer.has("name") && !names.insert(layer.text("name")).second)
+      layer.reject("name", "is that of an earlier layer");
+  }
   job.loss = read_loss(root.table("loss"));
   job.optimizer = read_optimizer(root.table("optimizer"));
   read_training(root.table("training"), job);

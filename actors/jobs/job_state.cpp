@@ -5,7 +5,9 @@
 namespace actorflow {
 
 JobState::JobState(const JobFile& job, const JobData& data) {
-  model = data.training.record_types()[0].shape.to_string();
+  model = fmt::format("{} times {:.6g} plus {:.6g}", data.training.record_types()[0].shape,
+                      job.scale, job.offset);
+  data_digest = digest({{"features", data.training.features}, {"labels", data.training.labels}});
   for (const LayerSpec& layer : job.layers) {
     // Dropout has no bearing on what the weights mean.
     if (layer.description != "dropout") model += ", " + layer.description;
@@ -16,7 +18,8 @@ JobState::JobState(const JobFile& job, const JobData& data) {
                       job.validation.metric, job.shuffle_buffer);
 }
 
-void JobState::restore(const Attrs& metadata, const std::filesystem::path& folder) {
+void JobState::restore(const Attrs& metadata, const std::filesystem::path& folder,
+                       const WarningHandler& warn) {
   const auto reject = [&](const std::string& reason) {
     fail(ErrorCode::failed_precondition,
          "the checkpoint in {} {}. Use another --dir; [warm_start] can bring the weights along",
@@ -30,17 +33,26 @@ void JobState::restore(const Attrs& metadata, const std::filesystem::path& folde
   if (const auto& stored = metadata.get<std::string>("job/input"); stored != input) {
     reject(fmt::format("was made with {}, but this job has {}", stored, input));
   }
+  if (metadata.get<std::string>("job/data_digest") != data_digest && warn) {
+    warn(fmt::format("the training data has changed since the checkpoint in {} was made",
+                     folder.string()));
+  }
   records = metadata.get<int64_t>("job/records");
+  score_at_last_gain = metadata.get<double>("job/score_at_last_gain");
   loss = metadata.get<double>("job/loss");
   best_score = metadata.get<double>("job/best_score");
   validations_without_gain = metadata.get<int64_t>("job/validations_without_gain");
 }
 
 Attrs JobState::to_metadata() const {
-  return {
-      {"job/model", model},           {"job/input", input},
-      {"job/records", records},       {"job/loss", loss},
-      {"job/best_score", best_score}, {"job/validations_without_gain", validations_without_gain}};
+  return {{"job/model", model},
+          {"job/input", input},
+          {"job/data_digest", data_digest},
+          {"job/score_at_last_gain", score_at_last_gain},
+          {"job/records", records},
+          {"job/loss", loss},
+          {"job/best_score", best_score},
+          {"job/validations_without_gain", validations_without_gain}};
 }
 
 }  // namespace actorflow

@@ -12,16 +12,20 @@ struct JobState {
   JobState(const JobFile& job, const JobData& data);
 
   /// Throws unless `metadata` is from a job with the same model and input.
-  void restore(const Attrs& metadata, const std::filesystem::path& folder);
+  void restore(const Attrs& metadata, const std::filesystem::path& folder,
+               const WarningHandler& warn);
   Attrs to_metadata() const;
 
   std::string model;
   std::string input;
+  std::string data_digest;
   /// In committed steps. With the seed, this is the input position.
   int64_t records = 0;
   /// The mean over the current epoch's records or, between epochs, over the last one's.
   double loss = std::numeric_limits<double>::quiet_NaN();
   double best_score = std::numeric_limits<double>::infinity();
+  /// What early stopping measures from, so that small gains add up.
+  double score_at_last_gain = std::numeric_limits<double>::infinity();
   int64_t validations_without_gain = 0;
 };
 

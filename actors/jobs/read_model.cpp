@@ -23,6 +23,10 @@ std::pair<std::string, Value> choose(const Settings& layer, std::string_view key
 
 auto read_activation(const Settings& layer) {
   using Activation = Output (*)(const Output&);
+  if (layer.text("activation", "") == "softmax") {
+    layer.reject("activation",
+                 "cannot be \"softmax\": leave it out, since softmax_cross_entropy applies it");
+  }
   return choose<Activation>(layer, "activation",
                             {{"none", [](const Output& x) { return x; }},
                              {"relu", relu},
@@ -162,6 +166,7 @@ LayerSpec read_layer(const Settings& layer) {
   const auto activation = read_activation(layer);
   std::string description{kind.name};
   if (!spec.description.empty()) description += " " + spec.description;
+  if (!layer.boolean("bias", true)) description += " without bias";
   if (activation.first != "none") description += " " + activation.first;
   return {[build = spec.build, activate = activation.second](const Output& x, bool training) {
             return activate(build(x, training));

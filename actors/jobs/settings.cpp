@@ -32,7 +32,11 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 std::string suggest(std::string_view wrong, const Settings::Names& names) {
-  const auto distance = [&](std::string_view name) { return edit_distance(wrong, name); };
+  const auto distance = [&](std::string_view name) {
+    return std::ranges::is_permutation(wrong, name)
+               ? 0
+               : edit_distance(wrong, name);  // Swapped letters.
+  };
   const auto nearest = std::ranges::min_element(names, {}, distance);
   if (nearest != names.end() && distance(*nearest) <= std::min<size_t>(2, wrong.size() / 2)) {
     return fmt::format("did you mean \"{}\"?", *nearest);
@@ -44,6 +48,7 @@ std::string describe(const toml::node& node) {
   if (node.is_table()) return "a table";
   if (node.is_array()) return "a list";
   if (const auto* text = node.as_string()) return fmt::format("the text {:?}", text->get());
+  if (const auto* number = node.as_floating_point()) return fmt::format("{:#}", number->get());
   std::ostringstream written;
   written << toml::node_view{node};
   return written.str();
@@ -64,8 +69,9 @@ toml::table parse_file(const std::filesystem::path& file) {
   try {
     return toml::parse(text, file.string());
   } catch (const toml::parse_error& error) {
-    fail(ErrorCode::invalid_argument, "{}:{}: {}", file.string(), error.source().begin.line,
-         error.description());
+    const bool bare_word = error.description().ends_with("could not determine value type");
+    fail(ErrorCode::invalid_argument, "{}:{}: {}{}", file.string(), error.source().begin.line,
+         error.description(), bare_word ? "; text needs quotes" : "");
   }
 }
 

@@ -56,7 +56,7 @@ class Trainer {
 
  private:
   void resume(const Checkpoint& checkpoint) {
-    state_.restore(checkpoint.metadata, job_.folder);
+    state_.restore(checkpoint.metadata, job_.folder, options_.on_warning);
     saved_step_ = checkpoint.step;
     if (session_.seed() == job_.seed) return;
     const std::string conflict = fmt::format("the run in {} began with seed {}, not {}",
@@ -140,7 +140,8 @@ class Trainer {
     progress.validation = graph_.evaluate(session_, *data_.validation);
     const double value = progress.validation.at(job_.validation.metric);
     const double score = job_.validation.metric == "accuracy" ? 1 - value : value;
-    const bool gain = score < state_.best_score - job_.validation.min_delta;
+    const bool gain = score < state_.score_at_last_gain - job_.validation.min_delta;
+    if (gain) state_.score_at_last_gain = score;
     state_.validations_without_gain = gain ? 0 : state_.validations_without_gain + 1;
     progress.best_so_far = score < state_.best_score;
     if (progress.best_so_far) state_.best_score = score;
@@ -164,13 +165,16 @@ class Trainer {
   }
 
   void test(TrainResult& result) {
-    if (!job_.validation.test_best || std::isinf(state_.best_score)) {
+    const auto has_whole_best = [&] {
+      return std::ranges::any_of(verify_checkpoints(job_.folder), [](const CheckpointInfo& info) {
+        return info.score && info.damage.empty();
+      });
+    };
+    if (!job_.validation.test_best || !has_whole_best()) {
       result.metrics = graph_.evaluate(session_, *data_.test);
       return;
     }
-    for (const CheckpointInfo& info : list_checkpoints(job_.folder)) {
-      if (info.best) result.tested_step = info.step;
-    }
+    result.tested_step = read_checkpoint(job_.folder, {.best = true}, options_.on_warning).step;
     Session best{
         graph_.graph(),
         {.warm_start = WarmStart{job_.folder, {.best = true}}, .runtime = session_.runtime()}};

@@ -76,8 +76,9 @@ class LocalAddress final : public Address<Messages...> {
   }
 
   void send(std::variant<Messages...> message) override {
-    std::visit([this]<class Message>(Message& held) { post(Local<Message>{std::move(held)}); },
-               message);
+    std::visit(
+        [this]<class Message>(Message& held) { this->post(Local<Message>{std::move(held)}); },
+        message);
   }
 
  private:

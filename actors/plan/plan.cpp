@@ -78,6 +78,7 @@ class Compiler {
             "soft placement",
             node.label(), node.def.device, device_.to_string());
     if (!is_inert(node) && node.effect() != Effect::queue) resolve_kernel(node);
+    if (node.def.op.starts_with("QueueDequeue")) receipts_.emplace(&node, plan_.receipt_count++);
     first_slots_[&node] = static_cast<uint32_t>(plan_.initial_slots.size());
     for (const ValueInfo& output : node.outputs) {
       plan_.initial_slots.push_back(node.def.op == "Const" ? output.value : Tensor{});
@@ -121,7 +122,9 @@ class Compiler {
     }
     for (auto& ranked : leases) unit.leases.push_back(std::move(ranked.second));
     if (unit.kind == Unit::Kind::queue_op) {
-      unit.queue = resources_.queue(unit.instructions[0].node->inputs[0].info().resource->name);
+      const Node* node = unit.instructions[0].node;
+      unit.queue = resources_.queue(node->inputs[0].info().resource->name);
+      if (receipts_.contains(node)) unit.receipt = receipts_.at(node);
       if (std::ranges::count(plan_.queues, unit.queue) == 0) plan_.queues.push_back(unit.queue);
     }
     return unit;
@@ -135,8 +138,10 @@ class Compiler {
         .kernel = effect == Effect::queue ? nullptr : kernels_.at(&node),
         .first_output = first_slots_.at(&node),
         .random = effect == Effect::random ? &resources_.random_site(node.def.name) : nullptr,
-        .checked_before_commit = effect == Effect::commits && !item.follows_commit,
-        .spends_input = item.follows_wait && (changes_state(node) || effect == Effect::queue)};
+        .checked_before_commit = effect == Effect::commits && !item.follows_commit};
+    for (const Node* wait : item.waits_followed) {
+      if (receipts_.contains(wait)) instruction.spends.push_back(receipts_.at(wait));
+    }
     for (const Edge input : node.inputs) {
       InputBinding binding{.slot = slot_of(input), .may_write = changes_state(node)};
       const auto& resource = input.info().resource;
@@ -201,6 +206,7 @@ class Compiler {
   std::map<Edge, uint32_t> feed_slots_;
   std::unordered_map<const Node*, uint32_t> first_slots_;
   std::unordered_map<const Node*, const KernelDef*> kernels_;
+  std::unordered_map<const Node*, uint32_t> receipts_;
 };
 
 }  // namespace

@@ -27,8 +27,9 @@ struct Instruction {
   RandomSite* random = nullptr;
   /// An update whose inputs are ready before the commit begins, and so can be checked then.
   bool checked_before_commit = false;
-  /// It makes a lasting change that may derive from dequeued elements, which then cannot go back.
-  bool spends_input = false;
+  /// If it makes a lasting change: the receipts of the dequeues that it follows, whose elements
+  /// then cannot go back.
+  std::vector<uint32_t> spends;
 };
 
 struct Lease {
@@ -47,6 +48,8 @@ struct Unit {
   /// The first instruction of the commit, past which the run cannot be cancelled.
   size_t commit_start = SIZE_MAX;
   std::shared_ptr<QueueActor> queue;
+  /// For a dequeue: which of the step's receipts stands for its elements.
+  std::optional<uint32_t> receipt;
   std::vector<uint32_t> successors;
   uint32_t predecessor_count = 0;
 };
@@ -64,6 +67,7 @@ struct Plan {
   /// Whether it is a training step.
   bool commits = false;
   std::vector<std::shared_ptr<QueueActor>> queues;
+  size_t receipt_count = 0;
 };
 
 }  // namespace actorflow

@@ -59,7 +59,7 @@ class Scheduler {
       const auto fresh = static_cast<uint32_t>(units.size());
       item.unit = item.waits ? fresh : run_of_set.emplace(item.after, fresh).first->second;
       if (item.unit == fresh) units.push_back({{}, item.waits, {}});
-      units[item.unit].nodes.push_back({item.node, item.after != 0, item.follows_commit});
+      units[item.unit].nodes.push_back({item.node, waits_followed(item), item.follows_commit});
     }
     for (const auto& [from, to] : unit_edges()) {
       if (from != to) units[from].successors.push_back(to);
@@ -81,11 +81,30 @@ class Scheduler {
     size_t after = 0;
     uint32_t unit = 0;
 
+    bool acts_at_once() const { return waits || effect == Effect::writes; }
     bool precedes_commit() const { return !follows_commit && effect != Effect::commits; }
   };
 
-  void link(const std::vector<const Node*>& nodes, const SchedulingRules& rules) {
+  /// A read that nothing orders, and so sees the value from before the step.
+  static bool is_first_read(const Node* node) {
+    const auto is_bare_handle = [](Edge input) {
+      return input.node->effect() == Effect::declares && input.node->control_inputs.empty();
+    };
+    return node->effect() == Effect::reads && node->control_inputs.empty() &&
+           std::ranges::all_of(node->inputs, is_bare_handle);
+  }
+
+  std::vector<const Node*> waits_followed(const Item& item) const {
+    std::vector<const Node*> nodes;
+    if (!item.acts_at_once()) return nodes;
+    for (const size_t wait : sets_.members(item.after)) nodes.push_back(items_[wait].node);
+    return nodes;
+  }
+
+  void link(std::vector<const Node*> nodes, const SchedulingRules& rules) {
+    std::ranges::stable_partition(nodes, is_first_read);
     std::unordered_map<const Node*, size_t> index_of;
+    std::unordered_map<const ResourceInfo*, std::vector<const Node*>> first_reads;
     for (const Node* node : nodes) {
       Item item{node, node->effect(), rules.waits(*node)};
       const auto depend_on = [&](const Node* source) {
@@ -97,6 +116,9 @@ class Scheduler {
       };
       for (const Edge input : node->inputs) {
         if (!rules.is_fed(input)) depend_on(input.node);
+        const ResourceInfo* resource = input.info().resource.get();
+        if (resource != nullptr && is_first_read(node)) first_reads[resource].push_back(node);
+        if (item.effect == Effect::writes) std::ranges::for_each(first_reads[resource], depend_on);
       }
       for (const Node* control : node->control_inputs) depend_on(control);
       if (item.inputs.empty() && rules.is_inert(*node)) continue;
@@ -121,11 +143,10 @@ class Scheduler {
     size_t bearable_by_reads = waits_before_commit_;
     for (size_t i = items_.size(); i-- > 0;) {
       const Item& item = items_[i];
-      const bool acts_at_once = item.waits || item.effect == Effect::writes;
-      if (acts_at_once) bearable[i] = sets_.both(bearable[i], item.after);
+      if (item.acts_at_once()) bearable[i] = sets_.both(bearable[i], item.after);
       for (const size_t input : item.inputs)
         bearable[input] = sets_.both(bearable[input], bearable[i]);
-      if (item.effect == Effect::reads || item.effect == Effect::writes) {
+      if (item.effect == Effect::reads) {
         bearable_by_reads = sets_.both(bearable_by_reads, bearable[i]);
       }
     }

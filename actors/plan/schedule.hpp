@@ -7,8 +7,8 @@ namespace actorflow {
 
 struct ScheduledNode {
   const Node* node;
-  /// Whether it depends on a node that waits.
-  bool follows_wait;
+  /// For a node that writes or waits: the waiting nodes that it depends on.
+  std::vector<const Node*> waits_followed;
   /// Whether it depends on an update of the step's commit.
   bool follows_commit;
 };

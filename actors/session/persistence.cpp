@@ -7,6 +7,7 @@
 //   queue/QUEUE:C:E            otherwise, component C of element E
 #include "actors/session/persistence.hpp"
 
+#include "actors/session/fence.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -25,42 +26,6 @@ bool is_model_variable(const Node& node) {
 Tensor take(NamedTensors& tensors, const std::string& name) {
   auto entry = tensors.extract(name);
   return entry ? std::move(entry.mapped()) : Tensor{};
-}
-
-/// Holds a read lease on every variable, so that no step commits while it lives.
-class CommitFence final : Applicant {
- public:
-  explicit CommitFence(const std::vector<VariableEntry*>& variables) {
-    for (const VariableEntry* variable : variables) {
-      if (!held_.empty() && held_.back() == variable->actor) continue;
-      granted_ = {};
-      std::future<void> lease = granted_.get_future();
-      variable->actor->send(LeaseTable::Acquire{this, false});
-      lease.wait();
-      held_.push_back(variable->actor);
-    }
-  }
-  CommitFence(const CommitFence&) = delete;
-  CommitFence& operator=(const CommitFence&) = delete;
-  ~CommitFence() {
-    for (const auto& actor : held_) actor->send(LeaseTable::Release{});
-  }
-
- private:
-  bool is_cancelled() const override { return false; }
-  void withdrawn() override {}
-  void granted() override { std::exchange(granted_, {}).set_value(); }
-
-  std::promise<void> granted_;
-  std::vector<std::shared_ptr<VariableActor>> held_;
-};
-
-QueueContents export_queue(QueueActor& queue) {
-  const auto promise = std::make_shared<std::promise<Result<QueueContents>>>();
-  auto contents = promise->get_future();
-  queue.send(QueueServer::Export{
-      [promise](Result<QueueContents> result) { promise->set_value(std::move(result)); }});
-  return contents.get().value();
 }
 
 bool has_one_shape(const std::vector<Tensors>& elements, size_t component) {
@@ -117,7 +82,9 @@ Persistence::Persistence(const SessionOptions& options)
 }
 
 void Persistence::reject_model(const std::string& reason) const {
-  fail(ErrorCode::failed_precondition, "the checkpoint in {} is of another model: {}",
+  fail(ErrorCode::failed_precondition,
+       "the checkpoint in {} is of another model: {}. Use another folder; a warm start can bring "
+       "the weights that fit",
        source_.string(), reason);
 }
 
@@ -127,7 +94,9 @@ void Persistence::require_same_model(const std::vector<const Node*>& nodes) cons
     const std::string& name = node->def.name;
     if (restored_ && node->declares(ResourceInfo::Kind::variable) &&
         !unclaimed_.variables.contains(name) && !unclaimed_.state.contains("unset/" + name)) {
-      reject_model(fmt::format("it has no variable \"{}\"", name));
+      reject_model(fmt::format(
+          "it has no variable \"{}\"{}", name,
+          is_model_variable(*node) ? "" : ", so it was trained with another optimizer"));
     }
   }
 }
@@ -210,22 +179,22 @@ void Persistence::leave_out_queue(const std::string& name) {
 Checkpoint Persistence::snapshot(Resources& resources) {
   std::unique_lock lock{unclaimed_mutex_};
   Checkpoint checkpoint = warm_starting_ ? Checkpoint{} : unclaimed_;
-  const std::set<std::string> left_out = left_out_queues_;
+  Fence::Queues saved_queues = resources.queues();
+  for (const std::string& name : left_out_queues_) saved_queues.erase(name);
   lock.unlock();
 
   const std::vector<VariableEntry*> variables = resources.variables();
   std::map<std::string, QueueContents> queues;
   {
-    const CommitFence fence{variables};
+    const Fence fence{variables, saved_queues};
     checkpoint.step = resources.commits;
     for (const VariableEntry* variable : variables) {
-      const auto& [name, value] = variable->cell;
+      const std::string& name = variable->cell.name;
+      const Tensor& value = variable->cell.value;
       if (value.has_value()) checkpoint.variables[name] = value;
       if (!value.has_value()) checkpoint.state["unset/" + name] = Tensor::scalar(true);
     }
-    for (const auto& [name, queue] : resources.queues()) {
-      if (!left_out.contains(name)) queues[name] = export_queue(*queue);
-    }
+    queues = fence.export_queues();
     for (const auto& [name, draws] : resources.random_draws()) {
       checkpoint.state[std::string{random_prefix} + name] = Tensor::scalar(draws);
     }

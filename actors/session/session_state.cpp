@@ -11,10 +11,10 @@ bool needs_the_caller(const Node* initializer) {
   });
 }
 
-/// A callback has nobody to throw to.
-void call_safely(const StepCallback& done, Result<Tensors> result, const WarningHandler& warn) {
+/// Calls and destroys a callback, which has nobody to throw to.
+void call_safely(StepCallback& done, Result<Tensors> result, const WarningHandler& warn) {
   try {
-    done(std::move(result));
+    std::exchange(done, nullptr)(std::move(result));
   } catch (...) {
     if (warn) warn(Error::from_current_exception().at("a step's callback threw").what());
   }
@@ -72,7 +72,7 @@ void SessionState::adopt_new_nodes() {
   // One at a time, in order, since one may read the variables before it.
   std::ranges::sort(initializers, {}, &Node::id);
   for (const Node* initializer : initializers) {
-    attempt([&] { run(compile({{}, {}, {initializer}}), {}, {}); });
+    attempt([&] { run(compile({{}, {}, {initializer}}), {}, {}, false); });
   }
   adopted_nodes_ += nodes.size();
   if (failure) throw Error{*failure};
@@ -110,7 +110,11 @@ std::shared_ptr<Executable> SessionState::executable_for(const Signature& signat
   std::shared_ptr<Executable> executable = executables_.find(signature);
   if (executable) return executable;
   if (has_new_resources()) catch_up();
-  executable = compile(signature);
+  return compile_and_keep(signature);
+}
+
+std::shared_ptr<Executable> SessionState::compile_and_keep(const Signature& signature) {
+  std::shared_ptr<Executable> executable = compile(signature);
   executables_.add(executable);
   return executable;
 }
@@ -121,19 +125,19 @@ Tensors SessionState::run(const Signature& signature, const Feeds& feeds,
 }
 
 Tensors SessionState::run(const std::shared_ptr<Executable>& executable, const Feeds& feeds,
-                          const RunOptions& options) {
+                          const RunOptions& options, bool within_limit) {
   const auto step = std::make_shared<Step>(environment_, executable, feeds);
-  const StepRegistry::Ticket ticket = steps_.admit(step);
+  const StepRegistry::Ticket ticket = steps_.admit(step, within_limit);
   Result<Tensors> result = step->run(options);
   steps_.dismiss(ticket);
   return std::move(result).value();
 }
 
 void SessionState::launch(const std::shared_ptr<Executable>& executable, const Feeds& feeds,
-                          const StepCallback& done, const RunOptions& options) {
+                          StepCallback& done, const RunOptions& options) {
   const auto step = std::make_shared<Step>(environment_, executable, feeds);
   const StepRegistry::Ticket ticket = steps_.admit(step);
-  step->launch(options, [this, ticket, done](Result<Tensors> result) {
+  step->launch(options, [this, ticket, done = std::move(done)](Result<Tensors> result) mutable {
     call_safely(done, std::move(result), options_.on_warning);
     steps_.dismiss(ticket);
   });
@@ -145,9 +149,9 @@ void SessionState::run_async(const Feeds& feeds, const Fetches& fetches, const T
     const Signature signature = signature_of(feeds, fetches, targets);
     if (const auto executable = executables_.find(signature))
       return launch(executable, feeds, done, options);
-    if (!has_new_resources()) return launch(executable_for(signature), feeds, done, options);
+    if (!has_new_resources()) return launch(compile_and_keep(signature), feeds, done, options);
     const StepRegistry::Ticket place = steps_.admit(nullptr);
-    late_starter_.post([this, place, signature, feeds, done, options] {
+    late_starter_.post([this, place, signature, feeds, done = std::move(done), options]() mutable {
       try {
         launch(executable_for(signature), feeds, done, options);
       } catch (...) {
@@ -161,10 +165,11 @@ void SessionState::run_async(const Feeds& feeds, const Fetches& fetches, const T
 }
 
 void SessionState::report_later(StepCallback done, const Error& error) {
-  environment_.runtime.device.lanes.post(
-      [done = std::move(done), error, warn = options_.on_warning] {
-        call_safely(done, error, warn);
-      });
+  steps_.begin_refusal();
+  environment_.runtime.device.lanes.post([this, done = std::move(done), error]() mutable {
+    call_safely(done, error, options_.on_warning);
+    steps_.end_refusal();
+  });
 }
 
 Checkpoint SessionState::snapshot() {

@@ -42,10 +42,12 @@ class detail::SessionState {
 
   std::shared_ptr<Executable> compile(const Signature& signature);
   std::shared_ptr<Executable> executable_for(const Signature& signature);
+  std::shared_ptr<Executable> compile_and_keep(const Signature& signature);
   Tensors run(const std::shared_ptr<Executable>& executable, const Feeds& feeds,
+              const RunOptions& options, bool within_limit = true);
+  /// Takes `done`, unless it throws.
+  void launch(const std::shared_ptr<Executable>& executable, const Feeds& feeds, StepCallback& done,
               const RunOptions& options);
-  void launch(const std::shared_ptr<Executable>& executable, const Feeds& feeds,
-              const StepCallback& done, const RunOptions& options);
   void report_later(StepCallback done, const Error& error);
 
   Graph graph_;

@@ -9,10 +9,10 @@ Error closed_error() { return {ErrorCode::cancelled, "the session was closed"}; 
 
 }  // namespace
 
-StepRegistry::Ticket StepRegistry::admit(std::shared_ptr<Step> step) {
+StepRegistry::Ticket StepRegistry::admit(std::shared_ptr<Step> step, bool within_limit) {
   const std::lock_guard lock{mutex_};
   if (closed_) throw closed_error();
-  if (steps_.size() >= limit_) {
+  if (within_limit && steps_.size() >= limit_) {
     fail(ErrorCode::resource_exhausted,
          "{} steps are in flight already: wait for some, or raise max_steps_in_flight", limit_);
   }
@@ -25,6 +25,16 @@ void StepRegistry::dismiss(Ticket ticket) {
   if (closed_ && steps_.empty()) emptied_.notify_all();
 }
 
+void StepRegistry::begin_refusal() {
+  const std::lock_guard lock{mutex_};
+  ++refusals_;
+}
+
+void StepRegistry::end_refusal() {
+  const std::lock_guard lock{mutex_};
+  if (--refusals_ == 0) emptied_.notify_all();
+}
+
 void StepRegistry::close() {
   std::unique_lock lock{mutex_};
   closed_ = true;
@@ -34,7 +44,7 @@ void StepRegistry::close() {
     if (step) step->cancel(closed_error());
   }
   lock.lock();
-  emptied_.wait(lock, [&] { return steps_.empty(); });
+  emptied_.wait(lock, [&] { return steps_.empty() && refusals_ == 0; });
 }
 
 }  // namespace actorflow

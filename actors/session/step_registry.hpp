@@ -14,8 +14,11 @@ class StepRegistry {
   explicit StepRegistry(size_t limit) : limit_{limit} {}
 
   /// Throws if the session is closed or full. `step` may be null, for one that is yet to be made.
-  Ticket admit(std::shared_ptr<Step> step);
+  Ticket admit(std::shared_ptr<Step> step, bool within_limit = true);
   void dismiss(Ticket ticket);
+  /// For a refused step, whose callback `close` must wait for all the same.
+  void begin_refusal();
+  void end_refusal();
   /// Admits no more, cancels those in flight and waits until they are dismissed.
   void close();
 
@@ -24,6 +27,7 @@ class StepRegistry {
   std::mutex mutex_;
   std::condition_variable emptied_;
   std::list<std::shared_ptr<Step>> steps_;
+  size_t refusals_ = 0;
   bool closed_ = false;
 };
 

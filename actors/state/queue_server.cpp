@@ -51,6 +51,7 @@ void QueueServer::handle(Size request) {
 void QueueServer::handle(Close request) {
   closed_ = true;
   while (request.cancel_pending_enqueues && !enqueues_.empty()) {
+    rows_enqueued_ = 0;
     take_first(enqueues_).waiter->answered(closed_error(ErrorCode::cancelled, ""));
   }
   serve();
@@ -59,19 +60,32 @@ void QueueServer::handle(Close request) {
 
 void QueueServer::handle(const GiveBack& request) {
   undo(std::exchange(gathered_, {}), buffer_);
-  for (size_t i = loans_.size(); i-- > 0;) {
-    if (loans_[i].receipt == request.receipt) undo(std::move(loans_[i].draws), buffer_);
+  const auto loan = std::ranges::find(loans_, request.receipt, &Loan::receipt);
+  if (loan != loans_.end()) {
+    undo(std::move(loan->draws), buffer_);
+    loans_.erase(loan);
   }
-  std::erase_if(loans_, [&](const Loan& loan) { return loan.receipt == request.receipt; });
   serve();
+}
+
+void QueueServer::handle(const Pause& request) {
+  paused_ = request.paused;
+  serve();
+  if (request.acknowledge) request.acknowledge();
 }
 
 void QueueServer::handle(const Export& request) {
   request.reply(attempt([&] {
     Buffer whole = buffer_;
     undo(gathered_, whole);
-    for (auto loan = loans_.rbegin(); loan != loans_.rend(); ++loan) {
-      if (!*loan->receipt) undo(loan->draws, whole);
+    for (size_t i = loans_.size(); i-- > 0;) {
+      if (!*loans_[i].receipt) undo(loans_[i].draws, whole);
+    }
+    // An enqueue that is part-way has spent what it came from, so its other rows exist only here.
+    if (rows_enqueued_ > 0 && !enqueues_.front().spends.empty()) {
+      const auto& batch = enqueues_.front().components;
+      for (int64_t row = rows_enqueued_; row < batch->front().shape()[0]; ++row)
+        whole.push({batch, row});
     }
     QueueContents contents{{}, whole.dequeued(), closed_};
     for (const Element& element : whole.elements()) contents.elements.push_back(unpack(element));
@@ -83,7 +97,7 @@ void QueueServer::handle(const Import& request) {
   buffer_ = Buffer{buffer_.rule(), request.contents->dequeued};
   closed_ = request.contents->closed;
   for (const Tensors& element : request.contents->elements) {
-    buffer_.push({std::make_shared<const Tensors>(element)});
+    buffer_.push({std::make_shared<const Tensors>(element), -1, arrivals_++});
   }
 }
 
@@ -99,7 +113,7 @@ void QueueServer::handle(Sweep /*message*/) {
 
 void QueueServer::serve() {
   std::erase_if(loans_, [](const Loan& loan) { return loan.receipt->load(); });
-  bool progress = true;
+  bool progress = !paused_;
   while (progress) {
     progress = !enqueues_.empty() && serve_enqueue();
     progress = (!dequeues_.empty() && serve_dequeue()) || progress;
@@ -111,9 +125,11 @@ bool QueueServer::serve_enqueue() {
   const int64_t rows = request.many ? request.components->front().shape()[0] : 1;
   const int64_t before = rows_enqueued_;
   for (; rows_enqueued_ < rows && buffer_.size() < spec_.capacity; ++rows_enqueued_) {
-    buffer_.push({request.components, request.many ? rows_enqueued_ : -1});
+    buffer_.push({request.components, request.many ? rows_enqueued_ : -1, arrivals_++});
   }
-  if (request.spends && rows_enqueued_ > 0) *request.spends = true;
+  for (const Receipt& receipt : request.spends) {
+    if (rows_enqueued_ > 0) *receipt = true;
+  }
   if (rows_enqueued_ < rows) return rows_enqueued_ > before;
   rows_enqueued_ = 0;
   take_first(enqueues_).waiter->answered(Tensors{});
@@ -182,7 +198,13 @@ Tensors QueueServer::unpack(const Element& element) {
 }
 
 void QueueServer::undo(Draws draws, Buffer& buffer) {
-  for (size_t i = draws.size(); i-- > 0;) buffer.undo(std::move(draws[i]));
+  for (size_t i = draws.size(); i-- > 0;) {
+    if (buffer.rule().min_after_dequeue == 0) {
+      buffer.undo_in_order(std::move(draws[i]), &Element::arrival);
+    } else {
+      buffer.undo(std::move(draws[i]));
+    }
+  }
 }
 
 Error QueueServer::closed_error(ErrorCode code, std::string_view detail) const {

@@ -19,7 +19,7 @@ class QueueClient : public Waiter {
   ~QueueClient() = default;
 };
 
-/// Stands for the elements that one step has dequeued. Until the step sets it, they are only lent:
+/// Stands for the elements that one op has dequeued. Until its step sets it, they are only lent:
 /// checkpoints include them, and they can be given back.
 using Receipt = std::shared_ptr<std::atomic<bool>>;
 
@@ -39,8 +39,8 @@ class QueueServer {
     std::shared_ptr<const Tensors> components;
     /// Whether each row is an element.
     bool many;
-    /// If not null, it is set as soon as an element is in.
-    Receipt spends{};
+    /// These are set as soon as an element is in.
+    std::vector<Receipt> spends{};
   };
   struct Dequeue {
     enum class Form { one, exactly, up_to };
@@ -59,6 +59,12 @@ class QueueServer {
   struct GiveBack {
     Receipt receipt;
   };
+  /// While paused, no element comes or goes, so that several queues can be exported as of one
+  /// moment.
+  struct Pause {
+    bool paused;
+    std::function<void()> acknowledge{};
+  };
   struct Export {
     std::function<void(Result<QueueContents>)> reply;
   };
@@ -75,6 +81,7 @@ class QueueServer {
   void handle(Size request);
   void handle(Close request);
   void handle(const GiveBack& request);
+  void handle(const Pause& request);
   void handle(const Export& request);
   void handle(const Import& request);
   void handle(Sweep /*message*/);
@@ -84,6 +91,7 @@ class QueueServer {
   struct Element {
     std::shared_ptr<const Tensors> source;
     int64_t row = -1;
+    uint64_t arrival = 0;
   };
   using Buffer = ShuffleBuffer<Element>;
   using Draws = std::vector<Buffer::Draw>;
@@ -106,7 +114,9 @@ class QueueServer {
   QueueSpec spec_;
   std::shared_ptr<BufferPool> pool_;
   Buffer buffer_;
+  uint64_t arrivals_ = 0;
   bool closed_ = false;
+  bool paused_ = false;
   std::deque<Enqueue> enqueues_;
   /// How far the first of `enqueues_` has come.
   int64_t rows_enqueued_ = 0;
@@ -116,8 +126,8 @@ class QueueServer {
   std::vector<Loan> loans_;
 };
 
-using QueueActor =
-    Address<QueueServer::Enqueue, QueueServer::Dequeue, QueueServer::Size, QueueServer::Close,
-            QueueServer::GiveBack, QueueServer::Export, QueueServer::Import, Sweep>;
+using QueueActor = Address<QueueServer::Enqueue, QueueServer::Dequeue, QueueServer::Size,
+                           QueueServer::Close, QueueServer::GiveBack, QueueServer::Pause,
+                           QueueServer::Export, QueueServer::Import, Sweep>;
 
 }  // namespace actorflow

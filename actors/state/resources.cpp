@@ -13,7 +13,7 @@ uint64_t random_key(uint64_t seed, std::string_view node) {
 VariableEntry& Resources::add_variable(const Node& node) {
   const std::lock_guard lock{mutex_};
   const auto owner = variables_.find(node.def.attrs.get_or<std::string>(attr::slot_of, ""));
-  VariableEntry entry{{}, node.id, {node.def.name, {}}};
+  VariableEntry entry{{}, node.id, {node.def.name, node.outputs[0].resource->components[0]}};
   if (owner == variables_.end()) {
     entry.actor = spawn(runtime_.system, LeaseTable{});
   } else {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 
 #include <actorflow/random_stream.hpp>
 
@@ -59,6 +60,15 @@ class ShuffleBuffer {
   void undo(Draw drawn) {
     elements_.push_front(std::move(drawn.element));
     std::swap(elements_.front(), elements_[std::min(drawn.position, elements_.size() - 1)]);
+    --dequeued_;
+  }
+
+  /// For a FIFO buffer, whose elements are sorted by `key`: undoes any draw, in any order.
+  template <class Key>
+  void undo_in_order(Draw drawn, Key key) {
+    const auto place =
+        std::ranges::upper_bound(elements_, std::invoke(key, drawn.element), {}, key);
+    elements_.insert(place, std::move(drawn.element));
     --dequeued_;
   }
 

@@ -55,7 +55,7 @@ class AsyncTask final : public Task, Applicant {
         outcome->settle(std::nullopt);
         stop.request_stop();
       });
-      if (unit().instructions[0].spends_input) step().spend_input();
+      step().spend_input(unit().instructions[0]);
       ready_->async_kernel(AsyncCall{call});
     } catch (...) {
       call->finish(Error::from_current_exception());

@@ -39,9 +39,10 @@ class QueueTask final : public Task, QueueClient {
 
   template <bool Many>
   void enqueue() {
-    unit().queue->send(
-        QueueServer::Enqueue{this, std::make_shared<const Tensors>(take_inputs(1)), Many,
-                             instruction().spends_input ? step().receipt() : nullptr});
+    QueueServer::Enqueue request{this, std::make_shared<const Tensors>(take_inputs(1)), Many};
+    for (const uint32_t index : instruction().spends)
+      request.spends.push_back(step().receipt(index));
+    unit().queue->send(std::move(request));
   }
 
   template <Form Wanted>
@@ -51,7 +52,7 @@ class QueueTask final : public Task, QueueClient {
       const Tensor& given = step().slots()[instruction().inputs[1].slot];
       count = given.cast(DType::int64).item<int64_t>();
     }
-    unit().queue->send(QueueServer::Dequeue{this, Wanted, count, step().receipt()});
+    unit().queue->send(QueueServer::Dequeue{this, Wanted, count, step().receipt(*unit().receipt)});
   }
 
   void size() { unit().queue->send(QueueServer::Size{this}); }

@@ -53,7 +53,7 @@ class RunTask final : public Task, Applicant {
   void request() {
     if (leases_held_ < unit().leases.size()) {
       const Lease& lease = unit().leases[leases_held_];
-      return lease.actor->send(LeaseTable::Acquire{this, lease.exclusive});
+      return lease.actor->send(LeaseTable::Acquire{this, lease.exclusive, step().plan().commits});
     }
     // The guess decides only what else may run meanwhile. Kernels split their work by its size.
     Device& device = step().device();
@@ -118,7 +118,7 @@ class RunTask final : public Task, Applicant {
     for (size_t port = 0; port < ready.outputs.size(); ++port) {
       require(invocation.outputs[port].has_value(), "its kernel did not set output {}", port);
     }
-    if (instruction.spends_input) step().spend_input();
+    step().spend_input(instruction);
     for (const uint32_t slot : instruction.releases) slots[slot].reset();
   }
 

@@ -30,7 +30,9 @@ Step::Step(const Environment& environment, std::shared_ptr<Executable> executabl
   for (size_t i = 0; i < feeds.size(); ++i) require_fits(feeds[i].value, plan().signature.feeds[i]);
   frame_ = executable_->take_frame();
   for (size_t i = 0; i < feeds.size(); ++i) frame_->slots[i] = feeds[i].value;
-  if (!plan().queues.empty()) receipt_ = std::make_shared<std::atomic<bool>>(false);
+  for (size_t i = 0; i < plan().receipt_count; ++i) {
+    receipts_.push_back(std::make_shared<std::atomic<bool>>(false));
+  }
 }
 
 Result<Tensors> Step::run(const RunOptions& options) {
@@ -166,15 +168,19 @@ RandomStream Step::draw_from(RandomSite& site) const {
 
 void Step::commit() {
   if (!committed_.exchange(true)) ++environment_.resources.commits;
-  spend_input();
+  spend_all_input();
 }
 
-void Step::spend_input() {
-  if (receipt_) *receipt_ = true;
+void Step::spend_input(const Instruction& instruction) {
+  for (const uint32_t index : instruction.spends) *receipts_[index] = true;
+}
+
+void Step::spend_all_input() {
+  for (const Receipt& receipt : receipts_) *receipt = true;
 }
 
 Result<Tensors> Step::outcome() {
-  if (failure_) return *failure_;
+  if (failure_) return committed_ ? failure_->at("after the step had committed") : *failure_;
   Tensors fetched;
   fetched.reserve(plan().fetch_slots.size());
   for (const uint32_t slot : plan().fetch_slots) fetched.push_back(slots()[slot]);
@@ -183,15 +189,18 @@ Result<Tensors> Step::outcome() {
 
 void Step::finish() {
   Result<Tensors> result = outcome();
-  if (result || !spares_input(result.error().code())) spend_input();
-  if (receipt_ && !*receipt_) {
-    for (const auto& queue : plan().queues) queue->send(QueueServer::GiveBack{receipt_});
+  if (result || !spares_input(result.error().code())) spend_all_input();
+  for (size_t i = plan().units.size(); i-- > 0;) {
+    const Unit& unit = plan().units[i];
+    if (unit.receipt && !*receipts_[*unit.receipt])
+      unit.queue->send(QueueServer::GiveBack{receipts_[*unit.receipt]});
   }
   executable_->return_frame(std::move(frame_));
 
-  const std::lock_guard lock{mutex_};
+  std::unique_lock lock{mutex_};
   result_ = std::move(result);
   if (!done_) return wake_caller_.notify_one();
+  lock.unlock();  // The step may be gone before `post` returns.
   device().lanes.post([self = shared_from_this()] {
     self->stop_watching();
     std::exchange(self->done_, nullptr)(*std::move(self->result_));

@@ -36,7 +36,7 @@ class Step : public std::enable_shared_from_this<Step> {
   bool batches_ops() const { return environment_.batch_ops; }
   bool is_cancelled() const { return cancelled_.load(std::memory_order_acquire); }
   bool is_on_caller() const { return caller_ == std::this_thread::get_id(); }
-  const Receipt& receipt() const { return receipt_; }
+  const Receipt& receipt(uint32_t index) const { return receipts_[index]; }
 
   RandomStream draw_from(RandomSite& site) const;
   /// Has `task.execute()` called on a thread that suits it.
@@ -45,8 +45,8 @@ class Step : public std::enable_shared_from_this<Step> {
   void on_cancel(std::function<void()> handler);
   /// Counts the step as a training step. The caller holds its leases.
   void commit();
-  /// From now on, what the step dequeued stays dequeued.
-  void spend_input();
+  /// From now on, the elements that `instruction` derives from stay dequeued.
+  void spend_input(const Instruction& instruction);
   /// Fails the step and cancels the rest of it.
   void fail(const Error& error);
   /// Notes that cancellation kept something from running, which may have been waiting at `node`.
@@ -58,6 +58,7 @@ class Step : public std::enable_shared_from_this<Step> {
   void start(const RunOptions& options);
   bool try_start(Task& task);
   void release(size_t tasks);
+  void spend_all_input();
   Result<Tensors> outcome();
   void finish();
   void stop_watching();
@@ -65,7 +66,7 @@ class Step : public std::enable_shared_from_this<Step> {
   Environment environment_;
   std::shared_ptr<Executable> executable_;
   std::unique_ptr<Frame> frame_;
-  Receipt receipt_;
+  std::vector<Receipt> receipts_;
   /// The tasks that have not finished, and one more while the step starts.
   std::atomic<size_t> unfinished_{0};
   std::atomic<bool> cancelled_{false};

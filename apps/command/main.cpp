@@ -32,13 +32,35 @@ void add_count(CLI::App& app, const std::string& flag, const std::string& placeh
   app.add_option_function<std::string>(flag, store, help)->type_name(placeholder);
 }
 
+std::function<std::string(const std::string&)> check_form(const std::string& form,
+                                                          bool (*fits)(const std::string&)) {
+  return [form, fits](const std::string& text) {
+    return fits(text) ? "" : "needs " + form + ", not \"" + text + "\"";
+  };
+}
+
+/// The deepest command that was named, whose help lists what may follow it.
+const CLI::App& named_command(const CLI::App& app) {
+  return app.get_subcommands().empty() ? app : named_command(*app.get_subcommands().front());
+}
+
+std::string usage_problem(const CLI::App& app, const CLI::ParseError& error) {
+  const CLI::App& command = named_command(app);
+  std::string choices;
+  for (const CLI::App* choice : command.get_subcommands({}))
+    choices += (choices.empty() ? "" : ", ") + choice->get_name();
+  return choices.empty() ? error.what()
+                         : command.get_name() + " takes one of these commands: " + choices;
+}
+
 void add_train(CLI::App& app, TrainArguments& arguments) {
   CLI::App& train_app =
       *app.add_subcommand("train", "Train a model, resuming from its last checkpoint");
   TrainOptions& options = arguments.options;
   train_app.add_option("job", arguments.job_file, "A job file")->required()->type_name("JOB.toml");
   train_app.add_option("--dir", options.folder, "The folder for checkpoints (default: runs/JOB)")
-      ->type_name("DIR");
+      ->type_name("DIR")
+      ->check(check_form("a folder", [](const std::string& text) { return !text.empty(); }));
   add_count(train_app, "--steps", "N", options.steps, "Train until N steps are done in all");
   add_count(train_app, "--epochs", "N", options.epochs, "Train until N epochs are done in all");
   add_count(train_app, "--seed", "S", options.seed, "The seed of weights, shuffling and dropout");
@@ -47,12 +69,15 @@ void add_train(CLI::App& app, TrainArguments& arguments) {
   add_count(train_app, "--threads", "N", options.threads, "The thread budget (default: every core)",
             1024);
   train_app.add_option("--device", arguments.device, "Where to compute (default: cpu)")
-      ->check(CLI::IsMember({"cpu", "gpu"}))
-      ->type_name("");
+      ->type_name("cpu|gpu")
+      ->check(check_form("cpu or gpu",
+                         [](const std::string& text) { return text == "cpu" || text == "gpu"; }));
   train_app
       .add_option("--set", options.overrides,
                   "Change a setting, as in optimizer.learning_rate=0.01")
       ->type_name("KEY=VALUE")
+      ->check(check_form(
+          "KEY=VALUE", [](const std::string& text) { return text.find('=') != std::string::npos; }))
       ->allow_extra_args(false);
   train_app.add_flag("--json", arguments.json,
                      "End with the results as one line of JSON on stdout");
@@ -76,7 +101,11 @@ void add_checkpoint(CLI::App& app, CheckpointArguments& arguments) {
   CLI::App* to_file =
       add("export", "Write one checkpoint's variables as a NumPy .npz file", export_checkpoint);
   to_file->add_option("--checkpoint", arguments.choice, "newest (the default), best, or a step")
-      ->type_name("WHICH");
+      ->type_name("WHICH")
+      ->check(check_form("newest, best or a step", [](const std::string& text) {
+        return text == "newest" || text == "best" ||
+               text.find_first_not_of("0123456789") == std::string::npos;
+      }));
   to_file->add_option("--out", arguments.out, "The file to write (default: DIR/step-N.npz)")
       ->type_name("FILE");
 }
@@ -94,7 +123,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    std::cerr << "error: " << error.what() << "\nRun with --help for usage.\n";
+    std::cerr << "error: " << usage_problem(app, error) << "\nRun with --help for usage.\n";
     return usage_status;
   }
   if (!app.get_subcommands().empty()) return 0;

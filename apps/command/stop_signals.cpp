@@ -24,8 +24,9 @@ StopSignals::StopSignals() {
     int signal = 0;
     while (sigwait(&signals, &signal) == 0 && !done.stop_requested()) {
       if (stop_.request_stop()) first = Clock::now();
+      if (signal == SIGHUP) continue;
       // One Ctrl-C can arrive twice: from the terminal, and passed on by a parent.
-      if (signal == SIGINT && Clock::now() - first >= std::chrono::seconds{1}) std::_Exit(1);
+      if (Clock::now() - first >= std::chrono::seconds{1}) std::_Exit(1);
     }
   }};
 }

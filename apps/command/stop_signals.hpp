@@ -5,8 +5,8 @@
 
 namespace actorflow::command {
 
-/// Turns the first SIGINT, SIGTERM or SIGHUP into a stop request. Another SIGINT, a second or more
-/// later, ends the process at once. Make it before any other thread is started.
+/// Turns the first SIGINT, SIGTERM or SIGHUP into a stop request. SIGINT or SIGTERM, a second or
+/// more later, ends the process at once. Make it before any other thread is started.
 class StopSignals {
  public:
   StopSignals();

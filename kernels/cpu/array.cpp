@@ -83,7 +83,7 @@ Kernel pack(const KernelSetup& setup) {
 
 Kernel unpack(const KernelSetup& setup) {
   const auto copies =
-      part_copies(setup.inputs()[0], setup.attrs().get_or<int64_t>("axis", 0),
+      part_copies({setup.dtype(0), setup.shape(0)}, setup.attrs().get_or<int64_t>("axis", 0),
                   std::vector<int64_t>(setup.outputs().size(), 1), Direction::split);
   return [copies](KernelContext& c) {
     for (size_t i = 0; i < copies.size(); ++i) copies[i](c, c.input(0).data(), c.allocate(i));

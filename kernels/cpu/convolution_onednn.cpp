@@ -101,7 +101,7 @@ class OneDnnConvolution {
 
   void operator()(KernelContext& c) {
     const TeamSize team{threads_};
-    if (threads_ > 1) c.invocation().used_team = true;
+    if (threads_ > 1) KernelAccess::invocation(c).used_team = true;
     for (size_t role = 0; role < operands_.size(); ++role) {
       operands_[role].set_data_handle(role == wanted_ ? c.allocate(0)
                                                       : const_cast<void*>(c.input(role).data()));

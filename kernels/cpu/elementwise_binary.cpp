@@ -34,7 +34,7 @@ T floor_div(T a, T b) {
 template <class T>
 T power(T base, T exponent) {
   if constexpr (std::is_integral_v<T>) {
-    require(exponent > 0 || exponent == 0, "an integer cannot be raised to a negative power");
+    require(std::cmp_greater_equal(exponent, 0), "an integer cannot be raised to a negative power");
     T result = 1;
     for (; exponent > 0; exponent /= 2, base = times(base, base)) {
       if (exponent % 2 == 1) result = times(result, base);

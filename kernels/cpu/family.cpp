@@ -20,7 +20,7 @@ std::vector<ValueInfo> widen_types(std::span<const ValueInfo> infos, Widen wider
 
 struct WidenedKernel {
   void operator()(KernelContext& c) const {
-    detail::Invocation& outer = c.invocation();
+    detail::Invocation& outer = KernelAccess::invocation(c);
     Tensors inputs;
     std::vector<InputBinding> bindings;
     for (uint32_t i = 0; i < outer.inputs.size(); ++i) {
@@ -59,12 +59,12 @@ DType widen_half(DType dtype) {
 
 KernelFactory widened(KernelFactory factory, Widen wider) {
   return [factory = std::move(factory), wider](const KernelSetup& setup) -> Kernel {
-    if (!any_narrow(setup.inputs(), wider) && !any_narrow(setup.outputs(), wider)) {
+    if (!any_narrow(KernelAccess::inputs(setup), wider) && !any_narrow(setup.outputs(), wider)) {
       return factory(setup);
     }
-    std::vector<ValueInfo> inputs = widen_types(setup.inputs(), wider);
+    std::vector<ValueInfo> inputs = widen_types(KernelAccess::inputs(setup), wider);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      inputs[i].value = setup.inputs()[i].value.cast(inputs[i].dtype);
+      inputs[i].value = KernelAccess::inputs(setup)[i].value.cast(inputs[i].dtype);
     }
     const std::vector<ValueInfo> outputs = widen_types(setup.outputs(), wider);
     const KernelSetup wide{setup.def(), inputs, outputs, setup.threads()};

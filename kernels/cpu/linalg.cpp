@@ -28,7 +28,7 @@ Kernel float_product(const Product& p, int budget) {
       threads_for_products(static_cast<double>(p.m * p.k) * static_cast<double>(p.n), budget);
   return [p, threads](KernelContext& c) {
     const TeamSize team{threads};
-    if (threads > 1) c.invocation().used_team = true;
+    if (threads > 1) KernelAccess::invocation(c).used_team = true;
     const dnnl_status_t status =
         dnnl_sgemm(p.transpose_a ? 'T' : 'N', p.transpose_b ? 'T' : 'N', p.m, p.n, p.k, 1,
                    c.in<float>(0), p.transpose_a ? p.m : p.k, c.in<float>(1),

@@ -86,7 +86,9 @@ KernelFactory update(size_t gradient_input, MakeRule make_rule, std::string_view
       return [=](KernelContext& c) {
         std::array<T*, Count> state{};
         for (size_t i = 0; i < Count; ++i) state[i] = static_cast<T*>(c.mutable_variable(i));
-        const auto scalar = [&](size_t input) { return static_cast<Wide>(*c.in<T>(input)); };
+        const auto scalar = [&](size_t input) {
+          return c.input(input).cast(dtype_of<Wide>).template item<Wide>();
+        };
         const auto rule = make_rule(scalar, flag);
         const T* gradient = c.in<T>(gradient_input);
         c.parallel_for(c.variable(0).size(), 2 * Count, [&](int64_t begin, int64_t end) {

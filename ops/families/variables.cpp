@@ -52,7 +52,8 @@ OpDef update(std::string name, std::string_view signature) {
       } else if (signature[i] == 'g') {
         require_fits_variable(c, c.dtype(i), c.shape(i));
       } else {
-        require(c.dtype(i) == dtype && c.shape(i).is_compatible_with({}),
+        require((c.dtype(i) == dtype || c.dtype(i) == DType::float32) &&
+                    c.shape(i).is_compatible_with({}),
                 "input {} must be a {} scalar, not {} {}", i, dtype, c.dtype(i), c.shape(i));
       }
     }

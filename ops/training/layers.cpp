@@ -46,7 +46,9 @@ Output matching(const Output& targets, const Output& predictions) {
   require(targets.shape().is_compatible_with(predictions.shape()),
           "the targets \"{}\" are {}, but the predictions \"{}\" are {}", targets.name(),
           targets.shape(), predictions.name(), predictions.shape());
-  return cast(targets, predictions.dtype());
+  const Output converted = cast(targets, predictions.dtype());
+  if (targets.shape().is_known() && predictions.shape().is_known()) return converted;
+  return add_n({converted, zeros_like(predictions)});  // Unlike the loss, this will not broadcast.
 }
 
 }  // namespace

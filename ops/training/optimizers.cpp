@@ -55,13 +55,15 @@ class StepBuilder {
     return graph_.variable(name, value, {.slot_of = variable}).handle();
   }
 
-  /// `operands` follow the variable's handle. Scalars among them are given its dtype.
+  /// `operands` follow the variable's handle. Scalars among them are given its dtype, but no less
+  /// than float32: in bfloat16, a decay of 0.999 would be 1.
   void update(std::string_view op, const Variable& variable, const std::vector<Operand>& operands,
               Attrs attrs = {}) {
+    const DType scalar_type = variable.dtype() == DType::float64 ? DType::float64 : DType::float32;
     std::vector<Output> inputs{variable.handle()};
     for (const Operand& operand : operands) {
-      const Output input = operand.like(variable);
-      inputs.push_back(input.dtype() == DType::float64 ? as(variable.dtype(), input) : input);
+      const Output input = operand.like(as(scalar_type, rate_));
+      inputs.push_back(input.dtype() == DType::float64 ? as(scalar_type, input) : input);
     }
     updates_.push_back(graph_.add(op, inputs, std::move(attrs)));
   }

@@ -121,6 +121,10 @@ TEST_CASE_METHOD(SmallJob, "a mistake in a job file is named with its line") {
       {"units = 4", "units = 0", "at least 1"},
       {"type = \"dense\"", "tpye = \"dense\"", "did you mean \"type\""},
       {"type = \"dense\"", "type = \"Dense\"", "did you mean \"dense\""},
+      {"activation = \"relu\"", "activation = \"rleu\"", "did you mean \"relu\""},
+      {"activation = \"relu\"", "activation = relu", "needs quotes"},
+      {"test-labels", "absent", "does not exist"},
+      {"holdout = 100", "holdout = 0.1", "whole number, not 0.1"},
       {"rate = 0.2", "rate = 20", "below 1"},
       {"rate = 0.2", "rate = nan", "finite"},
       {"[training]", "[trianing]", "did you mean \"training\""},
@@ -151,6 +155,8 @@ TEST_CASE_METHOD(SmallJob, "a model that does not fit its data is refused before
   CHECK_THROWS_WITH(with("optimiser.type=sgd"),
                     Contains("--set") && Contains("did you mean \"optimizer\""));
   CHECK_THROWS_WITH(with("seed"), Contains("KEY=VALUE"));
+  write_npy(scratch / "train-images.gz", Tensor::of(std::vector<double>(600, 1e300)));
+  CHECK_THROWS_WITH(with("seed=1"), Contains("finite in float32"));
   write_npy(scratch / "train-images.gz", Tensor::of(std::vector<float>(600, NAN)));
   CHECK_THROWS_WITH(with("seed=1"), Contains("train-images.gz: record 1 holds nan"));
   CHECK_FALSE(fs::exists(folder));
@@ -163,7 +169,9 @@ TEST_CASE_METHOD(SmallJob, "a job does not resume from another model, input or s
   };
   CHECK_THROWS_WITH(with("layers.0.filters=5"), Contains("another model"));
   CHECK_THROWS_WITH(with("layers.1.activation=tanh"), Contains("another model"));
-  CHECK_THROWS_WITH(with("optimizer.type=momentum"), Contains("another model"));
+  CHECK_THROWS_WITH(with("layers.5.bias=false"), Contains("another model"));
+  CHECK_THROWS_WITH(with("data.scale=1"), Contains("another model"));
+  CHECK_THROWS_WITH(with("optimizer.type=momentum"), Contains("another optimizer"));
   CHECK_THROWS_WITH(with("validation.holdout=50"), Contains("500 training records"));
   CHECK_THROWS_WITH(train(file, {.folder = folder, .seed = 9}), Contains("began with seed 3"));
   CHECK(digest(read_checkpoint(folder).variables) == first.digest);
@@ -178,6 +186,35 @@ TEST_CASE_METHOD(SmallJob, "a job that diverges stops, and saves no broken weigh
                                  .overrides = {"optimizer.learning_rate=1e300"}}),
                     Contains("diverged at step 6"));
   CHECK(digest(read_checkpoint(folder).variables) == first.digest);
+}
+
+TEST_CASE_METHOD(SmallJob, "small gains add up to min_delta") {
+  std::vector<double> losses;
+  const auto run = [&](const std::string& name, const std::string& settings) {
+    return train(file, {.folder = scratch / name,
+                        .epochs = 12,
+                        .overrides = {"optimizer={learning_rate=0.0005}",
+                                      "validation={holdout=100" + settings + "}"},
+                        .on_step = [&](const TrainProgress& progress) {
+                          if (progress.ends_epoch) losses.push_back(progress.validation.at("loss"));
+                        }});
+  };
+  run("free", "");
+  double largest_gain = 0;
+  for (size_t i = 1; i < losses.size(); ++i)
+    largest_gain = std::max(largest_gain, losses[i - 1] - losses[i]);
+  const std::string just_above = std::to_string(1.01 * largest_gain);
+  CHECK(run("patient", ", patience=4, min_delta=" + just_above).step > 5 * steps_per_epoch);
+}
+
+TEST_CASE_METHOD(SmallJob, "a job warns when it resumes on changed data") {
+  train(file, {.folder = folder, .steps = 1});
+  put_file(scratch / "train-labels", idx_bytes(Tensor{DType::uint8, {600}}));
+  std::string warning;
+  train(file, {.folder = folder, .steps = 2, .on_warning = [&](const std::string& text) {
+                 warning = text;
+               }});
+  CHECK_THAT(warning, Contains("data has changed"));
 }
 
 }  // namespace

@@ -87,5 +87,17 @@ TEST_CASE("a shuffle's order depends on neither timing nor undone draws") {
   }));
 }
 
+TEST_CASE_METHOD(Applicants, "a prediction passes waiting training steps, but no assignment") {
+  const bool trains = GENERATE(true, false);
+  LeaseTable table;
+  table.handle({&a, true, true});
+  table.handle({&b, true, trains});
+  table.handle({&c, false});
+  table.handle(LeaseTable::Release{});
+  table.handle({&d, false});
+  table.handle(LeaseTable::Release{});
+  CHECK(log == (trains ? "acb" : "abcd"));
+}
+
 }  // namespace
 }  // namespace actorflow::test

@@ -162,6 +162,8 @@ TEST_CASE("steps in flight are bounded") {
   const Fetches element = q.queue.dequeue();
   const std::array parked{q.session.run_future({}, element), q.session.run_future({}, element)};
   CHECK(q.session.run_future({}, element).get().error().code() == ErrorCode::resource_exhausted);
+  q.graph.variable("late", Tensor::scalar(7));
+  CHECK(q.session.snapshot().variables.at("late") == Tensor::scalar(7));
 }
 
 TEST_CASE("a queue checks what it is given") {
@@ -178,6 +180,68 @@ TEST_CASE("a queue checks what it is given") {
                     Contains("cannot stack"));
   CHECK_THROWS_WITH(Queue::shuffling(graph, "stuck", {{DType::int8, {}}}, {4, 4}),
                     Contains("below the capacity"));
+}
+
+TEST_CASE("elements that several steps give back keep their order") {
+  IntQueue q{10};
+  const Queue empty = Queue::fifo(q.graph, "empty", {{DType::int32, {}}}, 1);
+  const Variable v = q.graph.variable("v", Tensor::scalar(0));
+  const Fetches both{q.queue.dequeue()[0], empty.dequeue()[0]};
+  const Operation unrelated_write = assign(v, empty.size());
+  CHECK(q.put({1, 2, 3}).get().ok());
+  CHECK(q.size() == 3);
+  std::array<std::stop_source, 2> stops;
+  std::array<std::future<Result<Tensors>>, 2> steps;
+  for (const int i : {0, 1}) {
+    steps[i] = q.session.run_future({}, both, {unrelated_write}, {.stop = stops[i].get_token()});
+    REQUIRE(is_waiting(steps[i]));
+  }
+  REQUIRE(eventually([&] { return q.size() == 1; }));
+  for (const int i : {0, 1}) {
+    stops[i].request_stop();
+    CHECK(steps[i].get().error().code() == ErrorCode::cancelled);
+  }
+  CHECK(q.rest() == Ints{1, 2, 3});
+}
+
+TEST_CASE("a variable's value is from before its step's writes, also across waits") {
+  IntQueue q{1};
+  const Variable v = q.graph.variable("v", Tensor::scalar(1));
+  const Variable other = q.graph.variable("other", Tensor::scalar(0));
+  const Targets writes{assign(v, q.queue.dequeue()[0]), assign_add(other, 1)};
+  for (int32_t i = 1; i < 50; ++i) {
+    CHECK(q.put({i + 1}).get().ok());
+    REQUIRE(q.session.run({}, {v}, writes)[0].item<int32_t>() == i);
+  }
+}
+
+TEST_CASE("a snapshot holds each element once while steps move them between queues") {
+  IntQueue q{4};
+  const Queue narrow = Queue::fifo(q.graph, "narrow", {{DType::int32, {}}}, 1);
+  const Targets moves{narrow.enqueue_many(q.queue.dequeue_many(2)),
+                      q.queue.enqueue_many(narrow.dequeue_many(2))};
+  CHECK(q.put({1, 2, 3, 4}).get().ok());
+  auto moving = std::async(std::launch::async, [&] {
+    for (int i = 0; i < 3000; ++i) q.session.run({}, {}, moves);
+  });
+  do {
+    const NamedTensors state = q.session.snapshot().state;
+    REQUIRE(state.at("queue/queue").values<int64_t>()[0] +
+                state.at("queue/narrow").values<int64_t>()[0] ==
+            4);
+  } while (moving.wait_for(0s) == std::future_status::timeout);
+  moving.get();
+}
+
+TEST_CASE("a step that is stopped after its commit says so") {
+  IntQueue q{1};
+  const Operation train = Sgd{}.minimize(square(q.graph.variable("v", Tensor::scalar(1.0))));
+  const auto scope = q.graph.control_dependencies({train});
+  std::stop_source stop;
+  auto step = q.session.run_future({}, q.queue.dequeue(), {}, {.stop = stop.get_token()});
+  REQUIRE(eventually([&] { return q.session.step() == 1; }));
+  stop.request_stop();
+  CHECK_THAT(step.get().error().what(), Catch::StartsWith("after the step had committed"));
 }
 
 }  // namespace

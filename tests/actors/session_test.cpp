@@ -200,5 +200,41 @@ TEST_CASE("a callback may hold the last reference to its session") {
   CHECK(eventually([&] { return runtime.stats().actors == before; }));
 }
 
+TEST_CASE("asynchronous steps end cleanly while other lanes are awake") {
+  Graph graph;
+  const Output y = -graph.constant(1);
+  Session session{graph, {.runtime = Runtime{2}}};
+  int right = 0;
+  for (int i = 0; i < 20'000; ++i) {
+    const auto never = RunOptions::within(std::chrono::steady_clock::duration::max());
+    if (session.run_future({}, {y}, {}, never).get().value()[0].item<int32_t>() == -1) ++right;
+  }
+  CHECK(right == 20'000);
+}
+
+TEST_CASE("closing a session waits for the callback of a step that was refused") {
+  Graph graph;
+  const Output unfed = graph.placeholder<float>("unfed");
+  std::atomic<bool> called{false};
+  Session session{graph};
+  session.run_async({}, {unfed}, [&](const Result<Tensors>&) {
+    std::this_thread::sleep_for(50ms);
+    called = true;
+  });
+  session.close();
+  CHECK(called);
+}
+
+TEST_CASE("a kernel cannot give a variable a value of another shape") {
+  register_op({"TestResize", 1, [](ShapeContext&) {}, no_gradient, Effect::writes});
+  register_kernel("TestResize", [](const KernelSetup&) {
+    return [](KernelContext& c) { c.assign_variable(0, Tensor::of<int32_t>({1, 2})); };
+  });
+  Graph graph;
+  const Operation resize =
+      graph.add("TestResize", {graph.variable("v", Tensor::scalar(1)).handle()});
+  CHECK_THROWS_WITH(Session{graph}.run({}, {}, {resize}), Contains("int32 [2] to \"v\""));
+}
+
 }  // namespace
 }  // namespace actorflow::test

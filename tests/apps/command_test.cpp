@@ -161,7 +161,8 @@ TEST_CASE("every command has help, and wrong usage gives status 2") {
     CHECK(help.status == 0);
     CHECK_THAT(help.out, Contains("Usage"));
   }
-  for (const auto* flag : {"--steps=-1", "--steps=1e3", "--seed=x", "--device=tpu", "--step=1"}) {
+  for (const auto* flag :
+       {"--steps=-1", "--steps=1e3", "--seed=x", "--device=tpu", "--step=1", "--set=seed"}) {
     CHECK(run_command({"train", "job.toml", flag}).status == 2);
   }
 }

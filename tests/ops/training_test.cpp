@@ -105,5 +105,23 @@ TEST_CASE("losses stay finite on extreme logits") {
   CHECK_THROWS_WITH(nn::squared_error(logits, reshape(labels, {2})), Contains("[2]"));
 }
 
+TEST_CASE("a loss does not broadcast targets whose shape is known only in the step") {
+  Graph graph;
+  const Output targets = graph.placeholder<float>("targets");
+  const Output loss = nn::squared_error(graph.constant(Tensor{DType::float32, {3, 1}}), targets);
+  CHECK_THROWS_WITH(evaluate(loss, {{targets, Tensor{DType::float32, {3}}}}),
+                    Contains("must agree"));
+}
+
+TEST_CASE("Adam trains 16-bit variables") {
+  Graph graph;
+  const Variable w =
+      graph.variable("w", Tensor::scalar(1).cast(GENERATE(DType::bfloat16, DType::float16)));
+  const Operation train = Adam{.learning_rate = 0.1}.minimize(square(w));
+  Session session{graph};
+  for (int i = 0; i < 3; ++i) session.run({}, {}, {train});
+  CHECK(as_doubles(session.run({}, {w})[0])[0] == Approx(0.7).margin(0.02));
+}
+
 }  // namespace
 }  // namespace actorflow::test

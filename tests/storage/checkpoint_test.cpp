@@ -145,5 +145,45 @@ TEST_CASE_METHOD(SavedFolder, "a folder has one writer, and any number of reader
   } while (!done);
 }
 
+TEST_CASE_METHOD(SavedFolder, "files that are not ours are never deleted") {
+  SECTION("in a folder of someone else's checkpoints") {
+    fs::create_directories(scratch / "theirs/checkpoints");
+    put_file(scratch / "theirs/checkpoints/model.pt", "mine");
+    CHECK_THROWS_WITH((CheckpointStore{scratch / "theirs", 1, {}}),
+                      Contains("model.pt is not actorflow's"));
+    CHECK(contents_of(scratch / "theirs/checkpoints/model.pt") == "mine");
+  }
+  SECTION("when the index is rebuilt, behind a link") {
+    fs::rename(folder / "checkpoints", scratch / "elsewhere");
+    fs::create_directory_symlink(scratch / "elsewhere", folder / "checkpoints");
+    put_file(scratch / "elsewhere/notes.log", "mine");
+    fs::remove(scratch / "elsewhere/CURRENT");
+    CHECK(reopen().restore()->step == 3);
+    CHECK(fs::is_symlink(folder / "checkpoints"));
+    CHECK(contents_of(scratch / "elsewhere/notes.log") == "mine");
+  }
+}
+
+TEST_CASE_METHOD(SavedFolder, "reopening a folder leaves no more files in it") {
+  const auto count_after_reopening = [&](int times) {
+    for (int i = 0; i < times; ++i) reopen();
+    return std::distance(fs::directory_iterator{folder / "checkpoints"}, {});
+  };
+  const auto settled = count_after_reopening(3);
+  CHECK(count_after_reopening(5) == settled);
+}
+
+TEST_CASE_METHOD(SavedFolder, "a damaged best checkpoint gives way to the next best") {
+  for (const int64_t step : {4, 5, 6})
+    reopen().save(checkpoint_at(step, static_cast<double>(step)));
+  flip_byte(table_files(folder).front(), 100);
+  CHECK(read_checkpoint(folder, {.best = true}).step == 5);
+  CheckpointStore store = reopen();
+  CHECK(store.restore()->step == 6);
+  CHECK_THAT(warnings, Contains("step 4") && Contains("checksum"));
+  store.save(checkpoint_at(7));
+  CHECK(steps_in(folder) == std::vector<int64_t>{5, 6, 7});
+}
+
 }  // namespace
 }  // namespace actorflow::test

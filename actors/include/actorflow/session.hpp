@@ -83,13 +83,15 @@ using Fetches = std::vector<Output>;
 using Targets = std::vector<Operation>;
 
 /// A step that is stopped gives up its waits at once, and otherwise ends after the current op. A
-/// training step that is stopped has changed no variable.
+/// training step that is stopped has changed no variable, unless it was stopped in a wait that you
+/// made depend on its updates; its error then begins "after the step had committed".
 struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   std::stop_token stop{};
 
   static RunOptions within(std::chrono::steady_clock::duration time) {
-    return {std::chrono::steady_clock::now() + time};
+    const auto now = std::chrono::steady_clock::now();
+    return {now + std::min(time, std::chrono::steady_clock::time_point::max() - now)};
   }
 };
 

@@ -9,6 +9,7 @@
 namespace actorflow {
 namespace detail {
 struct Invocation;
+struct KernelAccess;
 class AsyncCallState;
 }  // namespace detail
 
@@ -19,12 +20,12 @@ class KernelSetup : public NodeView {
               std::span<const ValueInfo> outputs, int threads)
       : NodeView{def, inputs}, inputs_{inputs}, outputs_{outputs}, threads_{threads} {}
 
-  std::span<const ValueInfo> inputs() const { return inputs_; }
   std::span<const ValueInfo> outputs() const { return outputs_; }
   /// The device's thread budget.
   int threads() const { return threads_; }
 
  private:
+  friend struct detail::KernelAccess;
   std::span<const ValueInfo> inputs_;
   std::span<const ValueInfo> outputs_;
   int threads_;
@@ -78,9 +79,8 @@ class KernelContext {
     });
   }
 
-  detail::Invocation& invocation() { return invocation_; }
-
  private:
+  friend struct detail::KernelAccess;
   void expect_output(size_t port, DType dtype) const;
   void run_in_parts(int64_t count, int64_t cost, const void* body,
                     void (*call)(const void*, int64_t, int64_t));

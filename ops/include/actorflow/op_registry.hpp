@@ -144,10 +144,10 @@ enum class Effect {
   /// Names a variable or a queue.
   declares,
   reads,
-  /// Changes its variables at once, or acts on the outside world. With the attribute `_commit`,
-  /// a node of such an op behaves as `commits`.
+  /// Changes its variables at once, or acts on the outside world.
   writes,
-  /// Changes its variables when the step commits: all of a step's such nodes run, or none.
+  /// Changes its variables when the step commits: all of a step's such nodes run, or none. So its
+  /// shape rule and its kernel factory may throw, but its kernel must not.
   commits,
   /// Is answered by a queue's actor.
   queue,

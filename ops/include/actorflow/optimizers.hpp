@@ -60,7 +60,9 @@ struct Sgd {
   Clipping clipping{};
 
   Operation apply(const Gradients& gradients) const;
-  Operation minimize(const Output& loss) const { return apply(compute_gradients(loss)); }
+  Operation minimize(const Output& loss, const std::vector<Variable>& variables = {}) const {
+    return apply(compute_gradients(loss, variables));
+  }
 };
 
 struct Momentum {
@@ -70,7 +72,9 @@ struct Momentum {
   Clipping clipping{};
 
   Operation apply(const Gradients& gradients) const;
-  Operation minimize(const Output& loss) const { return apply(compute_gradients(loss)); }
+  Operation minimize(const Output& loss, const std::vector<Variable>& variables = {}) const {
+    return apply(compute_gradients(loss, variables));
+  }
 };
 
 struct Adagrad {
@@ -79,7 +83,9 @@ struct Adagrad {
   Clipping clipping{};
 
   Operation apply(const Gradients& gradients) const;
-  Operation minimize(const Output& loss) const { return apply(compute_gradients(loss)); }
+  Operation minimize(const Output& loss, const std::vector<Variable>& variables = {}) const {
+    return apply(compute_gradients(loss, variables));
+  }
 };
 
 struct RmsProp {
@@ -90,7 +96,9 @@ struct RmsProp {
   Clipping clipping{};
 
   Operation apply(const Gradients& gradients) const;
-  Operation minimize(const Output& loss) const { return apply(compute_gradients(loss)); }
+  Operation minimize(const Output& loss, const std::vector<Variable>& variables = {}) const {
+    return apply(compute_gradients(loss, variables));
+  }
 };
 
 struct Adam {
@@ -101,7 +109,9 @@ struct Adam {
   Clipping clipping{};
 
   Operation apply(const Gradients& gradients) const;
-  Operation minimize(const Output& loss) const { return apply(compute_gradients(loss)); }
+  Operation minimize(const Output& loss, const std::vector<Variable>& variables = {}) const {
+    return apply(compute_gradients(loss, variables));
+  }
 };
 
 }  // namespace actorflow

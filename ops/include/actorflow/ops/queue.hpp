@@ -5,7 +5,7 @@
 namespace actorflow {
 
 struct ShuffleOptions {
-  int64_t capacity = 0;
+  int64_t capacity = any;
   /// Until the queue is closed, a dequeue leaves this many elements behind to mix with.
   int64_t min_after_dequeue = 0;
   /// If not 0, each run of this many elements is shuffled by itself and drained before the next.
