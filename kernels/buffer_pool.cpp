@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "schema/fail.hpp"
 #include "schema/sanitizers.hpp"
 
 namespace actorflow {
@@ -38,11 +39,20 @@ struct BufferPool::Block final : detail::Buffer {
   Block* next = nullptr;
 };
 
-std::shared_ptr<BufferPool> BufferPool::create() {
-  return {new BufferPool, [](BufferPool* pool) { pool->close(); }};
+std::shared_ptr<BufferPool> BufferPool::create(size_t limit) {
+  return {new BufferPool{limit}, [](BufferPool* pool) { pool->close(); }};
+}
+
+void BufferPool::require_room(size_t bytes) const {
+  const size_t used = used_bytes_.load(std::memory_order_relaxed);
+  if (bytes <= limit_ - std::min(used, limit_)) return;
+  fail(ErrorCode::resource_exhausted,
+       "out of memory: it needs {} bytes, with {} in use and a memory limit of {}", bytes, used,
+       limit_);
 }
 
 detail::Buffer* BufferPool::allocate(size_t bytes) {
+  require_room(bytes);
   const SizeClass size = size_class(bytes);
   const std::lock_guard lock{mutex_};
   Block* block = free_lists_[size.index];
@@ -56,7 +66,7 @@ detail::Buffer* BufferPool::allocate(size_t bytes) {
     ++system_allocations_;
   }
   used_bytes_ += size.bytes;
-  peak_bytes_ = std::max(peak_bytes_, used_bytes_);
+  peak_bytes_ = std::max(peak_bytes_, used_bytes_.load());
   sanitizers::limit_access(block->data, bytes, size.bytes);
   return block;
 }

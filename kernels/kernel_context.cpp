@@ -90,7 +90,9 @@ void KernelContext::expect_output(size_t port, DType dtype) const {
 }
 
 Tensor KernelContext::temporary(DType dtype, const Shape& shape) {
-  return Tensor::uninitialized(dtype, shape, invocation_.device->pool.get());
+  BufferPool& pool = *invocation_.device->pool;
+  if (dtype == DType::string) pool.require_room(byte_size_of(dtype, shape));  // Not the pool's.
+  return Tensor::uninitialized(dtype, shape, &pool);
 }
 
 const Tensor& KernelContext::variable(size_t input) const {

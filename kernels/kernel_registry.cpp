@@ -2,17 +2,15 @@
 
 #include <mutex>
 
-#include "kernels/cpu/family.hpp"
+#include "kernels/cpu/families.hpp"
+#include "schema/fail.hpp"
 
 namespace actorflow {
 namespace {
 
 struct Registry {
   Registry() {
-    using namespace cpu;
-    for (const auto family : {array_kernels, basic_kernels, binary_kernels, convolution_kernels,
-                              linalg_kernels, nn_kernels, pooling_kernels, random_kernels,
-                              reduce_kernels, shape_kernels, unary_kernels, variable_kernels}) {
+    for (const auto family : cpu::kernel_families) {
       for (KernelDef& kernel : family()) add("CPU", std::move(kernel));
     }
   }

@@ -81,7 +81,7 @@ class Backpropagation {
       require(!wanted.back() || !is_complex(input.info().dtype), "its input is complex");
     }
     const auto scope = graph_.name_scope(node.def.name);
-    GradientContext context{GraphAccess::operation(graph_, node), upstream, wanted};
+    GradientContext context{GraphAccess::operation(graph_, node), upstream, wanted, ""};
     gradient.rule(context);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (context.results()[i]) contribute(node.inputs[i], context.results()[i]);
@@ -108,11 +108,11 @@ class Backpropagation {
 }  // namespace
 
 GradientContext::GradientContext(Operation operation, std::vector<Output> upstream,
-                                 std::vector<bool> wanted)
+                                 std::vector<bool> wanted, std::string source)
     : operation_{std::move(operation)},
       upstream_{std::move(upstream)},
       wanted_{std::move(wanted)},
-      results_(wanted_.size()) {}
+      results_(wanted_.size()), source_{std::move(source)} {}
 
 Output GradientContext::upstream(size_t port) const {
   return reaches(port) ? upstream_[port] : zeros_like(output(port));

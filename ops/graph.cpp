@@ -116,6 +116,8 @@ Variable::Variable(const Output& read) : Output{read} {
       "\"{}\" is not a variable", read.name());
 }
 
+std::string Variable::name() const { return edge_of(handle()).info().resource->name; }
+
 bool Variable::trainable() const {
   return handle().operation().def().attrs.get_or(attr::trainable, false);
 }

@@ -4,6 +4,11 @@
 
 namespace actorflow {
 
+std::string_view to_string(ResourceInfo::Kind kind) {
+  constexpr std::array<std::string_view, 3> names{"variable", "queue", "mutex"};
+  return names[static_cast<size_t>(kind)];
+}
+
 const ValueInfo& NodeView::info(size_t input) const {
   require(input < inputs_.size(), "it has no input {}", input);
   return inputs_[input];
@@ -12,8 +17,13 @@ const ValueInfo& NodeView::info(size_t input) const {
 const ResourceInfo& NodeView::resource(size_t input, ResourceInfo::Kind kind) const {
   const auto& resource = info(input).resource;
   require(resource && resource->kind == kind, "input {} must be a {}", input,
-          kind == ResourceInfo::Kind::variable ? "variable" : "queue");
+          to_string(kind));
   return *resource;
+}
+
+TensorType NodeView::variable_type(size_t input) const {
+  const TensorType& declared = resource(input, ResourceInfo::Kind::variable).components[0];
+  return {declared.dtype, info(input).sizes.value_or(declared.shape)};
 }
 
 const Tensor* NodeView::value(size_t input) const {

@@ -2,16 +2,15 @@
 
 #include <mutex>
 
-#include "ops/families/family.hpp"
+#include "ops/families/families.hpp"
+#include "schema/fail.hpp"
 
 namespace actorflow {
 namespace {
 
 struct Registry {
   Registry() {
-    for (const auto family :
-         {basic_ops, elementwise_ops, array_ops, shape_ops, reduce_ops, linalg_ops, nn_ops,
-          convolution_ops, random_ops, variable_ops, queue_ops}) {
+    for (const auto family : op_families) {
       for (OpDef& op : family()) add(std::move(op));
     }
   }

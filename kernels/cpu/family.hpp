@@ -6,19 +6,6 @@
 
 namespace actorflow::cpu {
 
-std::vector<KernelDef> array_kernels();
-std::vector<KernelDef> basic_kernels();
-std::vector<KernelDef> binary_kernels();
-std::vector<KernelDef> convolution_kernels();
-std::vector<KernelDef> linalg_kernels();
-std::vector<KernelDef> nn_kernels();
-std::vector<KernelDef> pooling_kernels();
-std::vector<KernelDef> random_kernels();
-std::vector<KernelDef> reduce_kernels();
-std::vector<KernelDef> shape_kernels();
-std::vector<KernelDef> unary_kernels();
-std::vector<KernelDef> variable_kernels();
-
 /// For ops whose shape rule works out their outputs in full.
 Kernel known_outputs(const KernelSetup& setup);
 

@@ -75,6 +75,19 @@ ShapeRule same_as_inputs(Domain domain) {
   return [domain](ShapeContext& c) { c.output(common_dtype(c, domain), common_shape(c)); };
 }
 
+ValueInfo declare_resource(const NodeDef& def, ResourceInfo::Kind kind,
+                           std::vector<TensorType> components) {
+  const auto container = def.attrs.get_or<std::string>("container", "");
+  require(container.find(':') == std::string::npos, "a container's name cannot hold a colon");
+  std::string name = def.attrs.get_or<std::string>("shared_name", "");
+  require(name.find(':') == std::string::npos, "a shared name cannot hold a colon");
+  if (name.empty()) name = def.name;
+  if (!container.empty()) name = container + ":" + name;
+  return {.dtype = DType::resource,
+          .resource = std::make_shared<ResourceInfo>(
+              ResourceInfo{kind, std::move(name), std::move(components)})};
+}
+
 Output add_op(std::string_view op, const std::vector<Output>& inputs, Attrs attrs) {
   require(!inputs.empty(), "{} needs at least one input", op);
   return inputs.front().graph().add(op, inputs, std::move(attrs)).output();

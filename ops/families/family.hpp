@@ -9,18 +9,6 @@
 
 namespace actorflow {
 
-std::vector<OpDef> array_ops();
-std::vector<OpDef> basic_ops();
-std::vector<OpDef> convolution_ops();
-std::vector<OpDef> elementwise_ops();
-std::vector<OpDef> linalg_ops();
-std::vector<OpDef> nn_ops();
-std::vector<OpDef> queue_ops();
-std::vector<OpDef> random_ops();
-std::vector<OpDef> reduce_ops();
-std::vector<OpDef> shape_ops();
-std::vector<OpDef> variable_ops();
-
 /// The dtypes that an op takes.
 struct Domain {
   std::string_view name;
@@ -28,7 +16,7 @@ struct Domain {
 };
 
 namespace domain {
-inline constexpr Domain all{"any", [](DType) { return true; }};
+inline constexpr Domain all{"tensor", [](DType d) { return size_of(d) > 0; }};
 inline constexpr Domain boolean{"bool", [](DType d) { return d == DType::boolean; }};
 inline constexpr Domain floating{"floating-point", is_floating};
 inline constexpr Domain inexact{"floating-point or complex",
@@ -38,7 +26,7 @@ inline constexpr Domain real{"integer or floating-point",
 inline constexpr Domain numeric{
     "numeric", [](DType d) { return is_floating(d) || is_integer(d) || is_complex(d); }};
 inline constexpr Domain plain{"numeric or bool",
-                              [](DType d) { return d != DType::string && d != DType::resource; }};
+                              [](DType d) { return d != DType::string && size_of(d) > 0; }};
 inline constexpr Domain index{"int32 or int64",
                               [](DType d) { return d == DType::int32 || d == DType::int64; }};
 }  // namespace domain
@@ -62,6 +50,10 @@ void require_channels_last(const Attrs& attrs);
 
 /// For ops whose inputs and output all have one dtype and shape.
 ShapeRule same_as_inputs(Domain domain);
+
+/// The handle that a node declares.
+ValueInfo declare_resource(const NodeDef& def, ResourceInfo::Kind kind,
+                           std::vector<TensorType> components);
 
 /// Adds a node to the graph of its first input, and returns its first output.
 Output add_op(std::string_view op, const std::vector<Output>& inputs, Attrs attrs = {});

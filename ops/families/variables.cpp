@@ -10,11 +10,9 @@ const TensorType& variable_type(const NodeView& node, size_t input) {
 
 void handle_shape(ShapeContext& c) {
   const TensorType type{c.attrs().get<DType>("dtype"), c.attrs().get<Shape>("shape")};
-  require(type.dtype != DType::resource && type.shape.element_count() != any,
-          "a variable must be a tensor of a fully known shape, not {} {}", type.dtype, type.shape);
-  c.output({.dtype = DType::resource,
-            .resource = std::make_shared<ResourceInfo>(
-                ResourceInfo{ResourceInfo::Kind::variable, c.def().name, {type}})});
+  require_dtype(type.dtype, domain::all);
+  type.shape.element_count();
+  c.output(declare_resource(c.def(), ResourceInfo::Kind::variable, {type}));
 }
 
 void read_shape(ShapeContext& c) { c.output(variable_type(c, 0).dtype, variable_type(c, 0).shape); }

@@ -13,7 +13,7 @@ void ensure(Variable& variable, std::string_view name, const Output& x, const Sh
             const Initializer& initializer, bool trainable = true) {
   if (variable) return;
   Graph graph = x.graph();
-  const auto scope = independent_scope(graph, GraphAccess::state(graph).scopes.back().prefix);
+  const auto scope = independent_scope(graph, name_prefix(graph));
   variable = graph.variable(name, initializer(graph, x.dtype(), shape), {.trainable = trainable});
 }
 

@@ -49,7 +49,7 @@ class StepBuilder {
 
   /// The handle of a new slot of `variable`.
   Output slot(const Variable& variable, std::string_view name, double initial = 0) {
-    const std::string prefix = GraphAccess::state(graph_).scopes.back().prefix;
+    const std::string prefix = name_prefix(graph_);
     const auto scope = independent_scope(graph_, prefix + variable.name() + "/");
     const Output value = nn::constant(initial)(graph_, variable.dtype(), variable.shape());
     return graph_.variable(name, value, {.slot_of = variable}).handle();
@@ -89,7 +89,7 @@ class StepBuilder {
     for (const VariableGradient& pair : gradients_) roots.push_back(edge_of(pair.gradient).node);
     std::unordered_set<std::string_view> used;
     for (const Node* node : ancestry(roots)) used.insert(node->def.name);
-    for (const Node* node : GraphAccess::state(graph_).nodes()) {
+    for (const Node* node : nodes_of(graph_)) {
       if (used.contains(node->def.attrs.get_or<std::string>(attr::trains_with, ""))) {
         updates_.push_back(GraphAccess::operation(graph_, *node));
       }

@@ -3,6 +3,8 @@
 
 #include <actorflow/array_files.hpp>
 #include <actorflow/checkpoint.hpp>
+#include <actorflow/control_flow.hpp>
+#include <actorflow/functions.hpp>
 #include <actorflow/gradients.hpp>
 #include <actorflow/graph.hpp>
 #include <actorflow/job.hpp>
@@ -10,3 +12,4 @@
 #include <actorflow/ops.hpp>
 #include <actorflow/optimizers.hpp>
 #include <actorflow/session.hpp>
+#include <actorflow/tensor_list.hpp>

@@ -6,7 +6,7 @@
 #include <stop_token>
 
 #include <actorflow/checkpoint.hpp>
-#include <actorflow/graph.hpp>
+#include <actorflow/passes.hpp>
 
 namespace actorflow {
 namespace detail {
@@ -24,15 +24,37 @@ struct RuntimeStats {
   uint64_t system_allocations = 0;
 };
 
+/// A variable, a queue or a mutex in a container.
+struct ContainerEntry {
+  std::string name;
+  /// "variable", "queue" or "mutex".
+  std::string kind;
+  /// One for a variable; for a queue, those of an element.
+  std::vector<TensorType> components;
+};
+
 /// An actor system with a CPU device. Copies are the same runtime, and sessions that share one
 /// share its thread budget.
 class Runtime {
  public:
-  /// 0 threads is every core that the process may use.
-  explicit Runtime(int threads = 0);
+  /// 0 threads is every core that the process may use. A node whose tensors would take the device's
+  /// past `memory_limit` bytes fails with `resource_exhausted`; 0 is three quarters of the memory
+  /// that the process may use.
+  explicit Runtime(int threads = 0, size_t memory_limit = 0);
 
   int threads() const;
+  size_t memory_limit() const;
   RuntimeStats stats() const;
+  /// For `fold_constants`. It computes on the calling thread.
+  Evaluator evaluator() const;
+
+  /// Those that hold anything, in name order. See `Graph::container_scope`.
+  std::vector<std::string> containers() const;
+  std::vector<ContainerEntry> list_container(std::string_view container) const;
+  /// Drops what a container holds. In sessions that are open, its variables become uninitialised,
+  /// its queues empty and open, and its mutexes free; the steps that wait on them fail with
+  /// `cancelled`. It blocks until the steps that are using its variables have finished.
+  void reset_container(std::string_view container) const;
 
  private:
   friend class detail::SessionState;
@@ -63,6 +85,10 @@ struct SessionOptions {
   std::optional<Runtime> runtime{};
   /// If false, each op is a message of its own. Results are the same.
   bool batch_ops = true;
+  /// Whether each step's graph goes through the passes of <actorflow/passes.hpp>, or is only pruned.
+  bool optimize = true;
+  /// Whether a step fails at the first node that gives a NaN or an infinity, and names it.
+  bool check_numerics = false;
   /// Whether a node that asks for a device that does not exist may run on another.
   bool soft_placement = false;
   /// A step beyond this number fails with `resource_exhausted`.

@@ -68,6 +68,8 @@ class Output {
   int port_ = 0;
 };
 
+using Outputs = std::vector<Output>;
+
 /// A tensor that keeps its value from step to step. As an `Output`, it is the value before the
 /// step's own changes.
 class Variable : public Output {
@@ -77,7 +79,7 @@ class Variable : public Output {
   explicit Variable(const Output& read);
 
   /// The name under which checkpoints hold it.
-  std::string name() const { return handle().name(); }
+  std::string name() const;
   Output handle() const { return operation().input(0); }
   bool trainable() const;
   /// Sets the variable to its initial value. Empty if it has none.
@@ -95,6 +97,14 @@ struct VariableOptions {
   Variable slot_of{};
 };
 
+struct ImportOptions {
+  /// Whether its `Save` and `Restore` nodes may run.
+  bool allow_files = false;
+  /// The dtypes of the tensors that will be fed, by "node" or "node:port". They are needed only
+  /// where an unsupported node's attributes do not tell.
+  std::map<std::string, DType> feeds{};
+};
+
 /// A dataflow graph. Copies of a `Graph` are the same graph. Nodes are checked as they are added,
 /// and never change or go away. One thread at a time may add nodes, also while sessions run.
 class Graph {
@@ -104,13 +114,17 @@ class Graph {
   Graph();
   explicit Graph(const GraphDef& def);
 
-  static Graph load(const std::filesystem::path& path);
+  /// Imports a file that `save` wrote. For TensorFlow's, see <actorflow/import.hpp>.
+  static Graph load(const std::filesystem::path& path, const ImportOptions& options = {});
   /// Replaces the file atomically.
   void save(const std::filesystem::path& path) const;
   GraphDef to_def() const;
 
   /// Adds all of these nodes, which may use the ones already here, or none of them.
   void extend(const GraphDef& def);
+  /// Likewise, for a graph from elsewhere: a node that is unsupported, or wrong for its inputs, fails
+  /// only the steps that need it. A missing input, a name used twice or a cycle still throws.
+  void import(const GraphDef& def, const ImportOptions& options = {});
 
   /// Adds a node of any registered op, in the current scopes. Its name is `name`, or else the
   /// op's, with a number appended if that is taken.
@@ -151,6 +165,9 @@ class Graph {
   Scope name_scope(std::string_view name);
   /// Constrains nodes to a whole or partial device name, over any outer constraint.
   Scope device_scope(std::string_view device);
+  /// Puts variables, queues and mutexes in a container of the `Runtime`, where they outlive their
+  /// session and are shared, by name, with every graph that it runs.
+  Scope container_scope(std::string_view container);
   /// Makes nodes wait for these.
   Scope control_dependencies(const std::vector<Operation>& operations);
 

@@ -63,6 +63,44 @@ struct BatchNorm {
   Output operator()(const Output& x, bool training);
 };
 
+/// Integers of any shape to [..., units]. Optimizers update only the rows that a step used.
+struct Embedding {
+  int64_t vocabulary = 0;
+  int64_t units = 0;
+  Initializer initializer = uniform(-0.05, 0.05);
+  DType dtype = DType::float32;
+  std::string name = "embedding";
+  Variable table{};
+
+  Output operator()(const Output& ids);
+};
+
+/// [batch, time, inputs] to [batch, time, units], as one loop over time. Its gates are in Keras's
+/// order: input, forget, cell, output.
+struct Lstm {
+  /// Each is [batch, units].
+  struct State {
+    Output hidden;
+    Output cell;
+  };
+  struct Result {
+    Output sequence;
+    State last;
+  };
+
+  int64_t units = 0;
+  Initializer initializer = glorot_uniform();
+  std::string name = "lstm";
+  Variable kernel{};
+  Variable recurrent_kernel{};
+  /// The forget gate's part starts at 1.
+  Variable bias{};
+
+  /// From a state of zeros.
+  Output operator()(const Output& x);
+  Result operator()(const Output& x, const State& first);
+};
+
 /// A layer that is called once.
 Output dense(const Output& x, int64_t units);
 Output conv2d(const Output& images, int64_t filters, Size2d size, const ConvOptions& options = {});

@@ -8,15 +8,18 @@
 
 namespace actorflow {
 
-/// A variable or a queue, as an edge of dtype `resource` names it.
+/// A variable, a queue or a mutex, as an edge of dtype `resource` names it.
 struct ResourceInfo {
-  enum class Kind { variable, queue };
+  enum class Kind { variable, queue, mutex };
 
   Kind kind = Kind::variable;
+  /// Its node's `shared_name` or else its name, after "CONTAINER:" if it is in one.
   std::string name;
   /// One for a variable; for a queue, those of an element.
   std::vector<TensorType> components;
 };
+
+std::string_view to_string(ResourceInfo::Kind kind);
 
 /// What is known about one edge.
 struct ValueInfo {
@@ -24,7 +27,8 @@ struct ValueInfo {
   Shape shape;
   /// The elements, if they are known.
   Tensor value{};
-  /// For a list of sizes, what is known of them when `value` is not.
+  /// For a list of sizes, what is known of them when `value` is not. For a variable in a step, the
+  /// shape that it has now.
   std::optional<Shape> sizes{};
   std::shared_ptr<const ResourceInfo> resource{};
 };
@@ -42,6 +46,10 @@ class NodeView {
   /// Throws unless the input names a resource of this kind.
   const ResourceInfo& resource(size_t input, ResourceInfo::Kind kind) const;
 
+  /// The type of the variable that an input names. If its declared shape is open, this is still
+  /// exact in a step, unless the variable has no value.
+  TensorType variable_type(size_t input) const;
+
   /// The elements of a small input, such as a list of axes. In a step they are always known, and
   /// whatever was decided from them is decided again when they change. Otherwise it may be null.
   const Tensor* value(size_t input) const;
@@ -55,7 +63,7 @@ class NodeView {
   /// The inputs whose elements were asked for.
   const std::vector<size_t>& consulted() const { return consulted_; }
 
- protected:
+   /// All that is known of an input. Its elements are to be read through `value`.
   const ValueInfo& info(size_t input) const;
 
  private:
@@ -88,7 +96,11 @@ using ShapeRule = std::function<void(ShapeContext&)>;
 /// What a gradient rule is given.
 class GradientContext {
  public:
-  GradientContext(Operation operation, std::vector<Output> upstream, std::vector<bool> wanted);
+  GradientContext(Operation operation, std::vector<Output> upstream, std::vector<bool> wanted,
+                  std::string source);
+
+  /// The name that tells this call of `gradients` from others.
+  const std::string& source() const { return source_; }
 
   const Operation& operation() const { return operation_; }
   const Attrs& attrs() const { return operation_.def().attrs; }
@@ -113,6 +125,7 @@ class GradientContext {
   std::vector<Output> upstream_;
   std::vector<bool> wanted_;
   std::vector<Output> results_;
+  std::string source_;
 };
 
 using GradientRule = std::function<void(GradientContext&)>;
@@ -141,7 +154,10 @@ inline constexpr Gradient::Kind no_gradient = Gradient::Kind::none;
 enum class Effect {
   none,
   random,
-  /// Names a variable or a queue.
+  /// Makes, reads or changes an object that lasts for one step, or checks something: it must run as
+  /// written, but other steps cannot tell.
+  local,
+  /// Names a variable, a queue or a mutex.
   declares,
   reads,
   /// Changes its variables at once, or acts on the outside world.
@@ -149,7 +165,7 @@ enum class Effect {
   /// Changes its variables when the step commits: all of a step's such nodes run, or none. So its
   /// shape rule and its kernel factory may throw, but its kernel must not.
   commits,
-  /// Is answered by a queue's actor.
+  /// Is answered by a queue's or a mutex's actor.
   queue,
 };
 
@@ -166,12 +182,25 @@ struct Arity {
   size_t most;
 };
 
+/// What an op does that ordinary ones do not.
+struct OpTraits {
+  /// It takes inputs of dtype `resource` or `variant`. An op with an effect always may.
+  bool takes_handles = false;
+  /// It runs even if some inputs are dead. Its kernel finds those with no value.
+  bool takes_dead = false;
+  /// Its kernel may leave an output unset, which is then dead.
+  bool gives_dead = false;
+  /// It reads or writes files.
+  bool uses_files = false;
+};
+
 struct OpDef {
   std::string name;
   Arity inputs = 0;
   ShapeRule shape_rule{};
   Gradient gradient{};
   Effect effect = Effect::none;
+  OpTraits traits{};
 };
 
 /// For the whole process, and for good. Throws `already_exists`. Thread-safe.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <actorflow/ops/array.hpp>
+#include <actorflow/ops/files.hpp>
 #include <actorflow/ops/math.hpp>
 #include <actorflow/ops/nn.hpp>
 #include <actorflow/ops/queue.hpp>

@@ -20,6 +20,10 @@ class Queue {
   /// A `capacity` of `any` is unbounded.
   static Queue fifo(Graph graph, std::string_view name, const std::vector<TensorType>& components,
                     int64_t capacity);
+  /// A FIFO queue whose components may have sizes of `any`: dequeuing many pads each with zeros or
+  /// empty strings, to the largest in the batch.
+  static Queue padding(Graph graph, std::string_view name,
+                       const std::vector<TensorType>& components, int64_t capacity);
   /// Draws among the oldest `min_after_dequeue + 1` elements, by the session's seed and the number
   /// of elements dequeued so far, so timing cannot change the order.
   static Queue shuffling(Graph graph, std::string_view name,
@@ -37,7 +41,7 @@ class Queue {
 
   /// Fails with `out_of_range` once the queue is closed and empty.
   std::vector<Output> dequeue() const;
-  /// Stacks `count` elements, whose shapes must be fully known. Fails with `out_of_range`, taking
+  /// Stacks `count` elements, whose shapes must be fully known or padded. Fails with `out_of_range`, taking
   /// none, once the queue is closed and has fewer.
   std::vector<Output> dequeue_many(const Operand& count) const;
   /// Likewise, but gives what is left of a closed queue.
@@ -47,6 +51,20 @@ class Queue {
   Output size() const;
   /// Enqueues that are already waiting go on, unless `cancel_pending_enqueues`.
   Operation close(bool cancel_pending_enqueues = false) const;
+
+ private:
+  Output handle_;
+};
+
+/// A lock that steps take in order of arrival, blocking no thread. A step that fails releases those
+/// that it has acquired; one that succeeds may leave a mutex for a later step to release.
+class Mutex {
+ public:
+  Mutex(Graph graph, std::string_view name);
+
+  Operation acquire() const;
+  /// Fails with `failed_precondition` if nobody holds it.
+  Operation release() const;
 
  private:
   Output handle_;

@@ -1,0 +1,38 @@
+// The built-in CPU kernels, a file of this folder for each family.
+#pragma once
+
+#include "kernels/kernel_registry.hpp"
+
+namespace actorflow::cpu {
+
+std::vector<KernelDef> array_kernels();
+std::vector<KernelDef> basic_kernels();
+std::vector<KernelDef> binary_kernels();
+std::vector<KernelDef> convolution_kernels();
+std::vector<KernelDef> linalg_kernels();
+std::vector<KernelDef> nn_kernels();
+std::vector<KernelDef> pooling_kernels();
+std::vector<KernelDef> random_kernels();
+std::vector<KernelDef> reduce_kernels();
+std::vector<KernelDef> shape_kernels();
+std::vector<KernelDef> unary_kernels();
+std::vector<KernelDef> variable_kernels();
+
+// clang-format off
+inline constexpr std::array kernel_families{
+    array_kernels,
+    basic_kernels,
+    binary_kernels,
+    convolution_kernels,
+    linalg_kernels,
+    nn_kernels,
+    pooling_kernels,
+    random_kernels,
+    reduce_kernels,
+    shape_kernels,
+    unary_kernels,
+    variable_kernels,
+};
+// clang-format on
+
+}  // namespace actorflow::cpu

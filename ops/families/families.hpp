@@ -1,0 +1,36 @@
+// The built-in ops, a file of this folder for each family.
+#pragma once
+
+#include <actorflow/op_registry.hpp>
+
+namespace actorflow {
+
+std::vector<OpDef> array_ops();
+std::vector<OpDef> basic_ops();
+std::vector<OpDef> convolution_ops();
+std::vector<OpDef> elementwise_ops();
+std::vector<OpDef> linalg_ops();
+std::vector<OpDef> nn_ops();
+std::vector<OpDef> queue_ops();
+std::vector<OpDef> random_ops();
+std::vector<OpDef> reduce_ops();
+std::vector<OpDef> shape_ops();
+std::vector<OpDef> variable_ops();
+
+// clang-format off
+inline constexpr std::array op_families{
+    array_ops,
+    basic_ops,
+    convolution_ops,
+    elementwise_ops,
+    linalg_ops,
+    nn_ops,
+    queue_ops,
+    random_ops,
+    reduce_ops,
+    shape_ops,
+    variable_ops,
+};
+// clang-format on
+
+}  // namespace actorflow

@@ -1,0 +1,44 @@
+#include "tests/ops/op_table.hpp"
+
+namespace actorflow::test {
+namespace {
+
+/// Puts the rows of `matrix()` in a queue, closes it, and builds `use` after that.
+OpRow on_full_queue(const std::string& op, Output (*use)(const Queue&), const Tensor& expected) {
+  const auto build = [=](In x) {
+    const std::vector<TensorType> types{{x[0].dtype(), {3}}};
+    const Queue queue = op == "RandomShuffleQueueV2"
+                            ? Queue::shuffling(x[0].graph(), "q", types, {4, 1})
+                            : Queue::fifo(x[0].graph(), "q", types, 4);
+    return after(queue.enqueue({x[0]}), [&] {
+      return after(queue.enqueue_many({x[1]}),
+                   [&] { return after(queue.close(), [&] { return use(queue); }); });
+    });
+  };
+  return {op, {reals({1, 2, 3}), reals({4, 5, 6}, {1, 3})}, build, expected};
+}
+
+Rows queue_rows() {
+  Rows rows{
+      on_full_queue(
+          "QueueDequeueV2", [](const Queue& q) { return q.dequeue()[0]; }, reals({1, 2, 3})),
+      on_full_queue(
+          "QueueDequeueManyV2", [](const Queue& q) { return q.dequeue_many(2)[0]; }, matrix()),
+      on_full_queue(
+          "QueueSizeV2", [](const Queue& q) { return q.size(); }, Tensor::scalar(2)),
+      on_full_queue(
+          "RandomShuffleQueueV2", [](const Queue& q) { return sum(q.dequeue_many(2)[0]); },
+          real(21)),
+  };
+  for (const auto* op : {"FIFOQueueV2", "QueueEnqueueV2", "QueueEnqueueManyV2", "QueueCloseV2",
+                         "QueueDequeueUpToV2"}) {
+    rows.push_back(on_full_queue(
+        op, [](const Queue& q) { return q.dequeue_up_to(9)[0]; }, matrix()));
+  }
+  return rows;
+}
+
+const TablePart part{queue_rows};
+
+}  // namespace
+}  // namespace actorflow::test
