@@ -5,14 +5,16 @@
 #include "actors/messaging/alarms.hpp"
 #include "actors/messaging/spawn.hpp"
 #include "actors/messaging/worker_pool.hpp"
-#include "kernels/invocation.hpp"
+#include "actors/state/containers.hpp"
 
 namespace actorflow {
 
 /// A CPU device: its actor, and the threads and memory that the actor hands out.
 struct Device {
-  Device(ActorSystem& system, int threads)
-      : resources{threads}, actor{spawn(system, LaneScheduler{threads})}, lanes(threads) {}
+  Device(ActorSystem& system, int threads, size_t memory_limit)
+      : resources{threads, BufferPool::create(memory_limit)},
+        actor{spawn(system, LaneScheduler{threads})},
+        lanes(threads) {}
 
   /// Each thread that leads a team keeps that team's threads, so only two may: `team_lane`, and the
   /// first caller to ask.
@@ -35,11 +37,14 @@ struct Device {
 namespace detail {
 
 struct RuntimeState {
-  explicit RuntimeState(int threads) : device{system, threads} {}
+  RuntimeState(int threads, size_t memory_limit) : device{system, threads, memory_limit} {}
 
   ActorSystem system;
   Device device;
   Alarms alarms;
+  Containers containers;
+  /// For the next variable of any session.
+  std::atomic<size_t> next_rank{0};
 };
 
 }  // namespace detail

@@ -1,6 +1,6 @@
 #include <actorflow/graph.hpp>
 
-#include "ops/node.hpp"
+#include "ops/graph_state.hpp"
 #include "schema/fail.hpp"
 #include "storage/file.hpp"
 
@@ -9,9 +9,15 @@ namespace {
 
 using detail::GraphState;
 
-NodeDef make_def(const Graph& graph, std::string name, std::string_view op,
-                 const std::vector<Output>& inputs, Attrs attrs) {
-  const GraphState::Scopes& scopes = GraphAccess::state(graph).scopes.back();
+NodeDef make_def(const Graph& graph, std::string name, std::string_view op, Outputs inputs,
+                 Attrs attrs) {
+  // A copy, since it may add nodes and open scopes of its own.
+  if (const auto adapt = current_scopes(graph).adapt_inputs) adapt(inputs);
+  const Scopes& scopes = current_scopes(graph);
+  const OpDef* known = scopes.container.empty() ? nullptr : find_op(op);
+  if (known != nullptr && known->effect == Effect::declares && !attrs.contains("container")) {
+    attrs.set("container", scopes.container);
+  }
   NodeDef def{std::move(name),       std::string{op},           {},
               scopes.control_inputs, scopes.device.to_string(), std::move(attrs)};
   try {
@@ -41,7 +47,22 @@ Variable add_variable(Graph& graph, std::string_view wanted_name, const TensorTy
     defs.push_back(make_def(graph, name + "/initializer", "AssignVariableOp", {initial}, {}));
   defs.push_back(make_def(graph, name + "/read", "ReadVariableOp", {}, {{"dtype", type.dtype}}));
   for (NodeDef& user : std::span{defs}.subspan(1)) user.inputs.insert(user.inputs.begin(), {name});
-  return Variable{GraphAccess::operation(graph, *state.add(defs)).output()};
+  return Variable{GraphAccess::operation(graph, *state.add(std::move(defs))).output()};
+}
+
+/// Adds the functions and the nodes, or none of either.
+void add_all(GraphState& state, const GraphDef& def, const ImportOptions* import) {
+  FunctionLibrary before = state.functions;
+  try {
+    for (const FunctionDef& function : def.functions) {
+      if (state.functions.try_emplace(function.name, function).first->second == function) continue;
+      fail(ErrorCode::already_exists, "another function has the name \"{}\"", function.name);
+    }
+    state.add(def.nodes, import);
+  } catch (...) {
+    state.functions = std::move(before);
+    throw;
+  }
 }
 
 }  // namespace
@@ -69,16 +90,7 @@ Operation GraphAccess::operation(const Graph& graph, const Node& node) {
   return operation;
 }
 
-Graph::Scope GraphAccess::enter(const Graph& graph, GraphState::Scopes scopes) {
-  graph.state_->scopes.push_back(std::move(scopes));
-  return Graph::Scope{graph.state_};
-}
-
 Graph::Scope::~Scope() { state_->scopes.pop_back(); }
-
-Graph::Scope independent_scope(const Graph& graph, const std::string& prefix) {
-  return GraphAccess::enter(graph, {prefix, GraphAccess::state(graph).scopes.back().device, {}});
-}
 
 Graph Operation::graph() const { return GraphAccess::graph(*this); }
 const NodeDef& Operation::def() const { return GraphAccess::node(*this).def; }
@@ -86,7 +98,8 @@ size_t Operation::output_count() const { return GraphAccess::node(*this).outputs
 
 Output Operation::input(size_t index) const {
   require(index < def().inputs.size(), "{} has no input {}", node_->label(), index);
-  const Edge edge = node_->inputs[index];
+  const Edge edge = index < node_->inputs.size() ? node_->inputs[index] : Edge{node_->back_edge};
+  require(edge.node != nullptr, "the loop of {} is unfinished", node_->label());
   return GraphAccess::operation(graph(), *edge.node).output(edge.port);
 }
 
@@ -147,10 +160,12 @@ Output Operand::like(const Output& other) const {
 Graph::Graph() : state_{std::make_shared<GraphState>()} {}
 Graph::Graph(const GraphDef& def) : Graph{} { extend(def); }
 
-Graph Graph::load(const std::filesystem::path& path) {
+Graph Graph::load(const std::filesystem::path& path, const ImportOptions& options) {
   const std::string bytes = read_file(path);
   try {
-    return Graph{GraphDef::from_bytes(bytes)};
+    Graph graph;
+    graph.import(GraphDef::from_bytes(bytes), options);
+    return graph;
   } catch (const Error& error) {
     throw error.at(path.string());
   }
@@ -161,16 +176,23 @@ void Graph::save(const std::filesystem::path& path) const { write_file(path, to_
 GraphDef Graph::to_def() const {
   GraphDef def;
   for (const Node* node : state_->nodes()) def.nodes.push_back(node->def);
+  for (const auto& named : state_->functions) def.functions.push_back(named.second);
   return def;
 }
 
-void Graph::extend(const GraphDef& def) { state_->add(def.nodes); }
+void Graph::extend(const GraphDef& def) { add_all(*state_, def, nullptr); }
+
+void Graph::import(const GraphDef& def, const ImportOptions& options) {
+  add_all(*state_, def, &options);
+}
 
 Operation Graph::add(std::string_view op, const std::vector<Output>& inputs, Attrs attrs,
                      std::string_view name) {
-  const NodeDef def =
-      make_def(*this, state_->claim_name(name.empty() ? op : name), op, inputs, std::move(attrs));
-  return GraphAccess::operation(*this, *state_->add({&def, 1}));
+  const std::string claimed = state_->claim_name(name.empty() ? op : name);
+  std::vector<NodeDef> defs;
+  defs.push_back(make_def(*this, claimed, op, inputs, std::move(attrs)));
+  state_->add(std::move(defs));
+  return operation(claimed);
 }
 
 Output Graph::placeholder(std::string_view name, DType dtype, const Shape& shape) {
@@ -213,7 +235,7 @@ Output Graph::output(std::string_view name) const {
 std::vector<Variable> Graph::variables() const {
   std::vector<Variable> all;
   for (const Node* node : state_->nodes()) {
-    if (node->def.op == "ReadVariableOp" && node->def.name == node->def.inputs[0].node + "/read") {
+    if (node->is_variable()) {
       all.emplace_back(GraphAccess::operation(*this, *node).output());
     }
   }
@@ -227,23 +249,29 @@ std::vector<Variable> Graph::trainable_variables() const {
 }
 
 Graph::Scope Graph::name_scope(std::string_view name) {
-  GraphState::Scopes scopes = state_->scopes.back();
+  Scopes scopes = state_->scopes.back();
   scopes.prefix = state_->claim_name(name) + "/";
-  return GraphAccess::enter(*this, std::move(scopes));
+  return enter_scopes(*this, std::move(scopes));
 }
 
 Graph::Scope Graph::device_scope(std::string_view device) {
-  GraphState::Scopes scopes = state_->scopes.back();
+  Scopes scopes = state_->scopes.back();
   scopes.device = scopes.device.overridden_by(DeviceName::parse(device));
-  return GraphAccess::enter(*this, std::move(scopes));
+  return enter_scopes(*this, std::move(scopes));
+}
+
+Graph::Scope Graph::container_scope(std::string_view container) {
+  Scopes scopes = state_->scopes.back();
+  scopes.container = container;
+  return enter_scopes(*this, std::move(scopes));
 }
 
 Graph::Scope Graph::control_dependencies(const std::vector<Operation>& operations) {
-  GraphState::Scopes scopes = state_->scopes.back();
+  Scopes scopes = state_->scopes.back();
   for (const Operation& operation : operations) {
     scopes.control_inputs.push_back(GraphAccess::node_in(*this, operation).def.name);
   }
-  return GraphAccess::enter(*this, std::move(scopes));
+  return enter_scopes(*this, std::move(scopes));
 }
 
 }  // namespace actorflow

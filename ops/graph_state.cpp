@@ -1,20 +1,13 @@
-// Checking nodes and linking them into a graph.
-#include <unordered_set>
+// Linking nodes into a graph.
+#include "ops/graph_state.hpp"
 
-#include "ops/node.hpp"
+#include "ops/building/dependency_order.hpp"
+#include "ops/building/inference.hpp"
+#include "ops/building/stand_ins.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
 namespace {
-
-using NodeFinder = std::function<const Node*(std::string_view)>;
-
-std::string label_of(const NodeDef& def) { return fmt::format("{} \"{}\"", def.op, def.name); }
-
-const std::string& dependency(const NodeDef& def, size_t index) {
-  return index < def.inputs.size() ? def.inputs[index].node
-                                   : def.control_inputs[index - def.inputs.size()];
-}
 
 void require_known_ops(std::span<const NodeDef> defs) {
   std::map<std::string_view, std::string_view> first_users;
@@ -28,140 +21,136 @@ void require_known_ops(std::span<const NodeDef> defs) {
   fail(ErrorCode::not_found, "no such op is registered: {}", fmt::join(list, ", "));
 }
 
-struct Visit {
-  size_t def;
-  size_t next_dependency = 0;
-};
-
-[[noreturn]] void reject_cycle(std::span<const NodeDef> defs, const std::vector<Visit>& path,
-                               size_t closing) {
-  constexpr size_t shown = 8;
-  std::vector<std::string_view> names{defs[closing].name};
-  for (auto visit = path.rbegin(); visit->def != closing; ++visit) {
-    if (names.size() <= shown) names.emplace_back(defs[visit->def].name);
-  }
-  if (names.size() > shown) names.back() = "...";
-  fail(ErrorCode::invalid_argument, "{}: the graph has a cycle: {} -> {}", label_of(defs[closing]),
-       fmt::join(names, " -> "), defs[closing].name);
-}
-
-/// Inputs first, and otherwise as given. It does not recurse, since graphs can be very deep.
-std::vector<const NodeDef*> in_dependency_order(std::span<const NodeDef> defs) {
-  std::unordered_map<std::string_view, size_t> index_of;
-  for (size_t i = 0; i < defs.size(); ++i) index_of.emplace(defs[i].name, i);
-
-  enum class Mark { fresh, on_path, done };
-  std::vector<Mark> marks(defs.size(), Mark::fresh);
-  std::vector<const NodeDef*> order;
-  std::vector<Visit> path;
-  const auto enter = [&](size_t def) {
-    if (marks[def] == Mark::on_path) reject_cycle(defs, path, def);
-    if (marks[def] == Mark::done) return;
-    marks[def] = Mark::on_path;
-    path.push_back({def});
-  };
-  for (size_t root = 0; root < defs.size(); ++root) {
-    for (enter(root); !path.empty();) {
-      Visit& visit = path.back();
-      const NodeDef& def = defs[visit.def];
-      if (visit.next_dependency == def.inputs.size() + def.control_inputs.size()) {
-        marks[visit.def] = Mark::done;
-        order.push_back(&def);
-        path.pop_back();
-      } else if (const auto found = index_of.find(dependency(def, visit.next_dependency++));
-                 found != index_of.end()) {
-        enter(found->second);
-      }
-    }
-  }
-  return order;
-}
-
-void link(Node& node, const NodeFinder& find) {
-  const auto existing = [&](const std::string& name) {
-    const Node* found = find(name);
-    if (found == nullptr) fail(ErrorCode::not_found, "its input \"{}\" does not exist", name);
-    return found;
-  };
-  for (const TensorName& input : node.def.inputs) {
-    const Node* source = existing(input.node);
-    require(input.port >= 0 && input.port < std::ssize(source->outputs), "{} has no output {}",
-            source->label(), input.port);
-    node.inputs.push_back({source, input.port});
-  }
-  for (const std::string& name : node.def.control_inputs) {
-    node.control_inputs.push_back(existing(name));
-  }
-}
-
-void infer(Node& node) {
-  const Arity arity = node.op->inputs;
-  require(arity.least <= node.inputs.size() && node.inputs.size() <= arity.most,
-          "it takes {}{} inputs, not {}", arity.least == arity.most ? "" : "at least ", arity.least,
-          node.inputs.size());
-  std::vector<ValueInfo> inputs;
-  inputs.reserve(node.inputs.size());
-  for (const Edge input : node.inputs) inputs.push_back(input.info());
-  ShapeContext context{node.def, inputs};
-  node.op->shape_rule(context);
-  node.outputs = context.take_outputs();
-
-  const bool passes_resources = node.def.op == "Identity" || node.effect() != Effect::none;
-  for (const ValueInfo& input : inputs) {
-    require(input.dtype != DType::resource || passes_resources,
-            "it takes tensors, not a variable's or a queue's handle");
-  }
-  for (const ValueInfo& output : node.outputs) {
-    require(output.dtype != DType::resource || output.resource, "it cannot produce a resource");
-    output.shape.element_count();
-  }
-}
-
-std::unique_ptr<Node> make_node(const NodeDef& def, size_t id, const NodeFinder& find) {
-  auto node = std::make_unique<Node>(Node{id, def, find_op(def.op)});
-  try {
-    require(!def.name.empty() && def.name.find_first_of({":\0", 2}) == std::string::npos,
-            "a node's name cannot be empty or hold a colon");
-    if (find(def.name) != nullptr) fail(ErrorCode::already_exists, "another node has this name");
-    DeviceName::parse(def.device);
-    link(*node, find);
-    infer(*node);
-  } catch (const Error& error) {
-    throw error.at(label_of(def));
-  }
-  return node;
+bool follows_dead(const Node& node) {
+  if (node.def.op == "ControlTrigger") return false;
+  // What enters a loop for its first iteration is dead in the others.
+  const bool first_only = node.def.op == "Enter" && !is_constant_enter(node);
+  return first_only || node.def.op == "Exit" ||
+         std::ranges::any_of(node.inputs, &Node::gives_dead, &Edge::node) ||
+         std::ranges::any_of(node.control_inputs, &Node::may_be_dead);
 }
 
 }  // namespace
 
-Effect Node::effect() const {
-  const bool staged = op->effect == Effect::writes && def.attrs.get_or(attr::commit, false);
-  return staged ? Effect::commits : op->effect;
-}
-
-bool Node::declares(ResourceInfo::Kind kind) const {
-  return op->effect == Effect::declares && outputs[0].resource->kind == kind;
-}
-
-std::string Node::label() const { return label_of(def); }
-
-const Node* detail::GraphState::add(std::span<const NodeDef> defs) {
-  require_known_ops(defs);
-  std::vector<std::unique_ptr<const Node>> staged;
-  std::unordered_map<std::string_view, const Node*> staged_by_name;
-  const NodeFinder find_either = [&](std::string_view name) {
-    const auto found = staged_by_name.find(name);
-    return found != staged_by_name.end() ? found->second : find(name);
-  };
-  const size_t first_id = size();
-  for (const NodeDef* def : in_dependency_order(defs)) {
-    staged.push_back(make_node(*def, first_id + staged.size(), find_either));
-    staged_by_name.emplace(staged.back()->def.name, staged.back().get());
+/// Nodes that are checked, but not yet in the graph.
+class detail::GraphState::Batch {
+ public:
+  Batch(GraphState& graph, std::vector<NodeDef> defs, const ImportOptions* import) : graph_{graph} {
+    if (import != nullptr) stand_ins_.emplace(defs, *import);
+    mark_back_edges(defs);
+    const size_t first_id = graph.size();
+    for (const size_t index : dependency_order(defs)) {
+      auto node = std::make_unique<Node>();
+      node->id = first_id + nodes_.size();
+      node->def = std::move(defs[index]);
+      try {
+        check(*node);
+      } catch (const Error& error) {
+        throw error.at(node->label());
+      }
+      by_name_.emplace(node->def.name, node.get());
+      nodes_.push_back(std::move(node));
+    }
   }
-  const std::lock_guard lock{mutex_};
-  by_name_.merge(staged_by_name);
-  std::move(staged.begin(), staged.end(), std::back_inserter(nodes_));
-  return nodes_.empty() ? nullptr : nodes_.back().get();
+
+  const Node* publish() && {
+    for (const auto& [merge, next] : back_edges_) merge->back_edge = next;
+    graph_.open_merges_.merge(open_merges_);
+    for (const auto& closed : back_edges_) graph_.open_merges_.erase(closed.second->def.name);
+    const std::lock_guard lock{graph_.mutex_};
+    graph_.by_name_.merge(by_name_);
+    std::ranges::move(nodes_, std::back_inserter(graph_.nodes_));
+    return graph_.nodes_.empty() ? nullptr : graph_.nodes_.back().get();
+  }
+
+ private:
+  const Node* find(std::string_view name) const {
+    const auto found = by_name_.find(name);
+    return found != by_name_.end() ? found->second : graph_.find(name);
+  }
+
+  const Node* existing(const std::string& name) const {
+    const Node* found = find(name);
+    if (found == nullptr) fail(ErrorCode::not_found, "its input \"{}\" does not exist", name);
+    return found;
+  }
+
+  void check(Node& node) {
+    const NodeDef& def = node.def;
+    require(!def.name.empty() && def.name.find_first_of({":\0", 2}) == std::string::npos,
+            "a node's name cannot be empty or hold a colon");
+    if (find(def.name) != nullptr) fail(ErrorCode::already_exists, "another node has this name");
+    if (!def.device.empty()) DeviceName::parse(def.device);
+    node.op = find_op(def.op);
+    link(node);
+    graph_.frames_.place(node);
+    if (stand_ins_) {
+      stand_ins_->infer_or_replace(node);
+    } else {
+      infer(node);
+    }
+    node.may_be_dead = follows_dead(node);
+    if (node.merges_loop) open_loop(node);
+    close_loops(node, open_merges_);
+    close_loops(node, graph_.open_merges_);
+  }
+
+  void link(Node& node) const {
+    node.merges_loop = has_back_edge(node.def);
+    for (const TensorName& input : forward_inputs(node.def)) {
+      const Node* source = existing(input.node);
+      require(input.port >= 0 && input.port < std::ssize(source->outputs), "{} has no output {}",
+              source->label(), input.port);
+      node.inputs.push_back({source, input.port});
+    }
+    for (const std::string& name : node.def.control_inputs) {
+      node.control_inputs.push_back(existing(name));
+    }
+    const auto is_next = [](const Node* source) { return source->def.op == "NextIteration"; };
+    require(std::ranges::none_of(node.inputs, is_next, &Edge::node) &&
+                std::ranges::none_of(node.control_inputs, is_next),
+            "only a loop's Merge can follow a NextIteration");
+  }
+
+  void open_loop(const Node& merge) {
+    const std::string& name = merge.def.inputs[1].node;
+    if (const Node* next = find(name)) return close_loop(merge, *next);
+    open_merges_.emplace(name, &merge);
+  }
+
+  void close_loops(const Node& next, const decltype(GraphState::open_merges_)& merges) {
+    const auto [first, last] = merges.equal_range(next.def.name);
+    for (auto entry = first; entry != last; ++entry) close_loop(*entry->second, next);
+  }
+
+  /// In an imported graph, the types are left for the step to check.
+  void close_loop(const Node& merge, const Node& next) {
+    require(next.def.op == "NextIteration" && next.frame == merge.frame,
+            "the back edge of {} must be a NextIteration of its loop", merge.label());
+    const ValueInfo& first = merge.outputs[0];
+    const ValueInfo& later = next.outputs[0];
+    require(
+        stand_ins_ || (first.dtype == later.dtype && first.shape.is_compatible_with(later.shape)),
+        "the loop's value is {} {}, but its body gives {} {}. LoopOptions::shapes lets a shape "
+        "change",
+        first.dtype, first.shape, later.dtype, later.shape);
+    require(!first.resource || !later.resource || first.resource->name == later.resource->name,
+            "a loop cannot change which variable or queue a handle names");
+    back_edges_.emplace_back(&merge, &next);
+  }
+
+  GraphState& graph_;
+  std::optional<StandIns> stand_ins_;
+  std::vector<std::unique_ptr<const Node>> nodes_;
+  decltype(GraphState::by_name_) by_name_;
+  decltype(GraphState::open_merges_) open_merges_;
+  std::vector<std::pair<const Node*, const Node*>> back_edges_;
+};
+
+const Node* detail::GraphState::add(std::vector<NodeDef> defs, const ImportOptions* import) {
+  defs = expand_calls(std::move(defs), functions, import != nullptr);
+  if (import == nullptr) require_known_ops(defs);
+  return Batch{*this, std::move(defs), import}.publish();
 }
 
 size_t detail::GraphState::size() const {
@@ -183,7 +172,10 @@ std::vector<const Node*> detail::GraphState::nodes(size_t first) const {
 }
 
 const Node* detail::GraphState::initializer_of(const Node& variable) const {
-  return find(variable.def.name + "/initializer");
+  const Node* node = find(variable.def.name + "/initializer");
+  const bool assigns_it =
+      node != nullptr && node->def.op == "AssignVariableOp" && node->inputs[0].node == &variable;
+  return assigns_it ? node : nullptr;
 }
 
 std::string detail::GraphState::claim_name(std::string_view name) {
@@ -196,25 +188,11 @@ std::string detail::GraphState::claim_name(std::string_view name) {
   return candidate;
 }
 
-std::vector<const Node*> ancestry(std::vector<const Node*> roots,
-                                  const std::function<bool(Edge)>& is_cut) {
-  std::unordered_set<const Node*> seen;
-  std::vector<const Node*> found;
-  while (!roots.empty()) {
-    const Node* node = roots.back();
-    roots.pop_back();
-    if (!seen.insert(node).second) continue;
-    found.push_back(node);
-    for (const Edge input : node->inputs) {
-      if (!is_cut || !is_cut(input)) roots.push_back(input.node);
-    }
-    for (const Node* control : node->control_inputs) {
-      const bool replaced = is_cut && control->outputs.size() == 1 && is_cut({control, 0});
-      if (!replaced) roots.push_back(control);
-    }
-  }
-  std::sort(found.begin(), found.end(), [](const Node* a, const Node* b) { return a->id < b->id; });
-  return found;
+const Scopes& current_scopes(const Graph& graph) { return GraphAccess::state(graph).scopes.back(); }
+
+Graph::Scope enter_scopes(const Graph& graph, Scopes scopes) {
+  GraphAccess::state(graph).scopes.push_back(std::move(scopes));
+  return GraphAccess::closer(graph);
 }
 
 }  // namespace actorflow

@@ -44,13 +44,19 @@ struct detail::Node {
   const Frame* frame = nullptr;
   /// Where its outputs can be used, which is elsewhere only for those two.
   const Frame* output_frame = nullptr;
+  /// Whether a step may pass it over, because it is in a branch or a loop.
+  bool may_be_dead = false;
   /// Whether it is the `Merge` of a loop's value: the second input of its `def` is a back edge.
   bool merges_loop = false;
   /// The `NextIteration` of that edge. It is set once, when that node is added.
   mutable std::atomic<const Node*> back_edge{nullptr};
 
   Effect effect() const;
+  /// Whether an output may be dead.
+  bool gives_dead() const;
   bool declares(ResourceInfo::Kind kind) const;
+  /// Whether it is the read that a `Variable` stands for.
+  bool is_variable() const;
   /// Such as `MatMul "dense/MatMul"`.
   std::string label() const;
 };

@@ -1,6 +1,7 @@
 #include <actorflow/op_registry.hpp>
 
 #include <mutex>
+#include <set>
 
 #include "ops/families/families.hpp"
 #include "schema/fail.hpp"
@@ -13,6 +14,7 @@ struct Registry {
     for (const auto family : op_families) {
       for (OpDef& op : family()) add(std::move(op));
     }
+    for (const auto& named : ops) built_in.insert(&named.second);
   }
 
   void add(OpDef op) {
@@ -26,6 +28,7 @@ struct Registry {
 
   std::mutex mutex;
   std::map<std::string, OpDef, std::less<>> ops;
+  std::set<const OpDef*> built_in;
 };
 
 /// Never destroyed, since graphs with static lifetimes point into it.
@@ -47,6 +50,8 @@ const OpDef* find_op(std::string_view name) {
   const auto found = registry().ops.find(name);
   return found == registry().ops.end() ? nullptr : &found->second;
 }
+
+bool is_built_in(const OpDef& op) { return registry().built_in.contains(&op); }
 
 std::vector<const OpDef*> registered_ops() {
   const std::lock_guard lock{registry().mutex};

@@ -1,7 +1,9 @@
 #include "actors/plan/schedule.hpp"
 
+#include <numeric>
 #include <queue>
 #include <set>
+#include <unordered_map>
 
 namespace actorflow {
 namespace {
@@ -39,8 +41,8 @@ class WaitSets {
 
 class Scheduler {
  public:
-  Scheduler(const std::vector<const Node*>& nodes, const SchedulingRules& rules) {
-    link(nodes, rules);
+  explicit Scheduler(std::span<const Work> work) {
+    link(work);
     WaitSets::Members waits;
     for (size_t i = 0; i < items_.size(); ++i) {
       if (items_[i].waits && !items_[i].follows_commit) waits.push_back(i);
@@ -59,7 +61,7 @@ class Scheduler {
       const auto fresh = static_cast<uint32_t>(units.size());
       item.unit = item.waits ? fresh : run_of_set.emplace(item.after, fresh).first->second;
       if (item.unit == fresh) units.push_back({{}, item.waits, {}});
-      units[item.unit].nodes.push_back({item.node, waits_followed(item), item.follows_commit});
+      units[item.unit].work.push_back({item.work, waits_followed(item), item.follows_commit});
     }
     for (const auto& [from, to] : unit_edges()) {
       if (from != to) units[from].successors.push_back(to);
@@ -69,7 +71,7 @@ class Scheduler {
 
  private:
   struct Item {
-    const Node* node;
+    size_t work;
     Effect effect;
     bool waits;
     std::vector<size_t> inputs{};
@@ -85,44 +87,35 @@ class Scheduler {
     bool precedes_commit() const { return !follows_commit && effect != Effect::commits; }
   };
 
-  /// A read that nothing orders, and so sees the value from before the step.
-  static bool is_first_read(const Node* node) {
-    const auto is_bare_handle = [](Edge input) {
-      return input.node->effect() == Effect::declares && input.node->control_inputs.empty();
-    };
-    return node->effect() == Effect::reads && node->control_inputs.empty() &&
-           std::ranges::all_of(node->inputs, is_bare_handle);
+  std::vector<size_t> waits_followed(const Item& item) const {
+    std::vector<size_t> waits;
+    if (!item.acts_at_once()) return waits;
+    for (const size_t wait : sets_.members(item.after)) waits.push_back(items_[wait].work);
+    return waits;
   }
 
-  std::vector<const Node*> waits_followed(const Item& item) const {
-    std::vector<const Node*> nodes;
-    if (!item.acts_at_once()) return nodes;
-    for (const size_t wait : sets_.members(item.after)) nodes.push_back(items_[wait].node);
-    return nodes;
-  }
-
-  void link(std::vector<const Node*> nodes, const SchedulingRules& rules) {
-    std::ranges::stable_partition(nodes, is_first_read);
-    std::unordered_map<const Node*, size_t> index_of;
-    std::unordered_map<const ResourceInfo*, std::vector<const Node*>> first_reads;
-    for (const Node* node : nodes) {
-      Item item{node, node->effect(), rules.waits(*node)};
-      const auto depend_on = [&](const Node* source) {
-        const auto found = index_of.find(source);
-        if (found == index_of.end()) return;
-        item.inputs.push_back(found->second);
-        item.follows_commit = item.follows_commit || !items_[found->second].precedes_commit();
-        items_[found->second].users.push_back(items_.size());
+  void link(std::span<const Work> all) {
+    std::vector<size_t> order(all.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_partition(order, [&](size_t index) { return all[index].first_read; });
+    std::vector<std::optional<size_t>> item_of(all.size());
+    std::unordered_map<std::string_view, std::vector<size_t>> first_reads;
+    for (const size_t index : order) {
+      const Work& work = all[index];
+      Item item{index, work.effect, work.waits};
+      const auto depend_on = [&](size_t source) {
+        if (!item_of[source]) return;
+        item.inputs.push_back(*item_of[source]);
+        item.follows_commit = item.follows_commit || !items_[*item_of[source]].precedes_commit();
+        items_[*item_of[source]].users.push_back(items_.size());
       };
-      for (const Edge input : node->inputs) {
-        if (!rules.is_fed(input)) depend_on(input.node);
-        const ResourceInfo* resource = input.info().resource.get();
-        if (resource != nullptr && is_first_read(node)) first_reads[resource].push_back(node);
-        if (item.effect == Effect::writes) std::ranges::for_each(first_reads[resource], depend_on);
+      std::ranges::for_each(work.inputs, depend_on);
+      for (const std::string_view variable : work.variables) {
+        if (work.first_read) first_reads[variable].push_back(index);
+        if (work.effect == Effect::writes) std::ranges::for_each(first_reads[variable], depend_on);
       }
-      for (const Node* control : node->control_inputs) depend_on(control);
-      if (item.inputs.empty() && rules.is_inert(*node)) continue;
-      index_of.emplace(node, items_.size());
+      if (item.inputs.empty() && work.inert) continue;
+      item_of[index] = items_.size();
       items_.push_back(std::move(item));
     }
   }
@@ -206,9 +199,6 @@ class Scheduler {
 
 }  // namespace
 
-std::vector<ScheduledUnit> schedule(const std::vector<const Node*>& nodes,
-                                    const SchedulingRules& rules) {
-  return Scheduler{nodes, rules}.units();
-}
+std::vector<ScheduledUnit> schedule(std::span<const Work> work) { return Scheduler{work}.units(); }
 
 }  // namespace actorflow

@@ -1,35 +1,40 @@
-// Deciding which nodes of a step travel together, and in what order.
+// Deciding which parts of a step travel together, and in what order.
 #pragma once
 
-#include "ops/node.hpp"
+#include <actorflow/op_registry.hpp>
 
 namespace actorflow {
 
-struct ScheduledNode {
-  const Node* node;
-  /// For a node that writes or waits: the waiting nodes that it depends on.
-  std::vector<const Node*> waits_followed;
+/// A node, or a whole loop.
+struct Work {
+  Effect effect = Effect::none;
+  /// Whether it may take any time to answer, as a queue op or an asynchronous kernel does.
+  bool waits = false;
+  /// Whether it does nothing when it runs.
+  bool inert = false;
+  /// Whether it is a read that nothing orders, and so sees the value from before the step.
+  bool first_read = false;
+  /// The earlier work that it depends on.
+  std::vector<size_t> inputs{};
+  std::vector<std::string_view> variables{};
+};
+
+struct ScheduledWork {
+  size_t index;
+  /// For work that writes or waits: the waits that it depends on.
+  std::vector<size_t> waits_followed;
   /// Whether it depends on an update of the step's commit.
   bool follows_commit;
 };
 
-/// Either one node that waits, or a run: nodes that can execute back to back.
+/// Either one wait, or a run: work that can execute back to back.
 struct ScheduledUnit {
-  std::vector<ScheduledNode> nodes;
+  std::vector<ScheduledWork> work;
   bool waits = false;
   std::vector<uint32_t> successors;
 };
 
-struct SchedulingRules {
-  /// Whether the edge is fed, so that its producer need not run.
-  std::function<bool(Edge)> is_fed;
-  /// Whether the node may take any time to answer: a queue op or an asynchronous kernel.
-  std::function<bool(const Node&)> waits;
-  /// Whether the node does nothing when it runs.
-  std::function<bool(const Node&)> is_inert;
-};
-
-/// Cuts `nodes`, which are in id order, into units.
+/// Cuts `work` into units.
 ///
 /// - Nodes share a run if they wait for the same things, so no node is held up by a wait that it
 ///   does not need, and a step that never waits is one run.
@@ -37,7 +42,6 @@ struct SchedulingRules {
 ///   then sees one version of them, and holds no snapshot while it waits for input.
 /// - Reads come before writes where edges allow, so writes are in place.
 /// - The commit's updates come after everything that does not depend on them.
-std::vector<ScheduledUnit> schedule(const std::vector<const Node*>& nodes,
-                                    const SchedulingRules& rules);
+std::vector<ScheduledUnit> schedule(std::span<const Work> work);
 
 }  // namespace actorflow

@@ -4,15 +4,39 @@
 
 namespace actorflow {
 
+namespace {
+
+/// For a handle, that of its variable's value. Unknown for a dead tensor, or a variable with none.
+const Shape& shape_now(const InputBinding& input, const Tensor* slots) {
+  static const Shape unknown = Shape::unknown();
+  const Tensor& tensor = input.variable != nullptr ? input.variable->value : slots[input.slot];
+  return tensor.has_value() ? tensor.shape() : unknown;
+}
+
+ValueInfo info_now(const ValueInfo& declared, const InputBinding& input, const Tensor* slots) {
+  const Tensor& tensor = slots[input.slot];
+  if (!declared.resource) {
+    // A variant is left out, since holding it would make its next change copy it.
+    return {declared.dtype, shape_now(input, slots),
+            declared.dtype == DType::variant ? Tensor{} : tensor};
+  }
+  ValueInfo info = declared;
+  if (input.variable != nullptr && input.variable->value.has_value()) {
+    info.sizes = input.variable->value.shape();
+  }
+  return info;
+}
+
+}  // namespace
+
 Specialization::Specialization(const Instruction& instruction, const Tensor* slots, int threads) {
   const Node& node = *instruction.node;
   std::vector<ValueInfo> inputs;
+  inputs.reserve(node.inputs.size());
+  input_shapes.reserve(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    const ValueInfo& declared = node.inputs[i].info();
-    const Tensor& tensor = slots[instruction.inputs[i].slot];
-    inputs.push_back(declared.resource ? declared
-                                       : ValueInfo{tensor.dtype(), tensor.shape(), tensor});
-    input_shapes.push_back(tensor.shape());
+    inputs.push_back(info_now(node.inputs[i].info(), instruction.inputs[i], slots));
+    input_shapes.push_back(shape_now(instruction.inputs[i], slots));
   }
   ShapeContext shapes{node.def, inputs};
   node.op->shape_rule(shapes);
@@ -27,7 +51,10 @@ Specialization::Specialization(const Instruction& instruction, const Tensor* slo
     if (def->async_factory) async_kernel = def->async_factory(setup);
   }
   for (const auto* consulted : {&shapes.consulted(), &setup.consulted()}) {
-    for (const size_t i : *consulted) input_values.emplace_back(i, inputs[i].value.clone());
+    for (const size_t i : *consulted) {
+      const auto known = std::ranges::count(input_values, i, &std::pair<size_t, Tensor>::first);
+      if (known == 0) input_values.emplace_back(i, inputs[i].value.clone());
+    }
   }
   // A forwarded value could be a variable's, and holding it would make the next update copy it.
   for (ValueInfo& output : outputs) output.value.reset();
@@ -35,7 +62,7 @@ Specialization::Specialization(const Instruction& instruction, const Tensor* slo
 
 bool Specialization::fits(const Instruction& instruction, const Tensor* slots) const {
   for (size_t i = 0; i < input_shapes.size(); ++i) {
-    if (slots[instruction.inputs[i].slot].shape() != input_shapes[i]) return false;
+    if (shape_now(instruction.inputs[i], slots) != input_shapes[i]) return false;
   }
   return std::ranges::all_of(input_values, [&](const auto& entry) {
     return slots[instruction.inputs[entry.first].slot] == entry.second;

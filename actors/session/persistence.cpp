@@ -7,7 +7,7 @@
 //   queue/QUEUE:C:E            otherwise, component C of element E
 #include "actors/session/persistence.hpp"
 
-#include "actors/session/fence.hpp"
+#include "actors/state/fence.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -18,6 +18,8 @@ constexpr std::string_view random_prefix = "random/";
 const TensorType& type_of_variable(const Node& node) {
   return node.outputs[0].resource->components[0];
 }
+
+const std::string& name_of(const Node& node) { return node.outputs[0].resource->name; }
 
 bool is_model_variable(const Node& node) {
   return node.declares(ResourceInfo::Kind::variable) && !node.def.attrs.contains(attr::slot_of);
@@ -91,9 +93,9 @@ void Persistence::reject_model(const std::string& reason) const {
 void Persistence::require_same_model(const std::vector<const Node*>& nodes) const {
   if (warm_starting_) return require_warm_start_fits(nodes);
   for (const Node* node : nodes) {
-    const std::string& name = node->def.name;
-    if (restored_ && node->declares(ResourceInfo::Kind::variable) &&
-        !unclaimed_.variables.contains(name) && !unclaimed_.state.contains("unset/" + name)) {
+    if (!restored_ || !node->declares(ResourceInfo::Kind::variable)) continue;
+    const std::string& name = name_of(*node);
+    if (!unclaimed_.variables.contains(name) && !unclaimed_.state.contains("unset/" + name)) {
       reject_model(fmt::format(
           "it has no variable \"{}\"{}", name,
           is_model_variable(*node) ? "" : ", so it was trained with another optimizer"));
@@ -106,11 +108,11 @@ void Persistence::require_warm_start_fits(const std::vector<const Node*>& nodes)
   std::vector<std::string> others;
   for (const Node* node : nodes) {
     if (!is_model_variable(*node)) continue;
-    const auto stored = unclaimed_.variables.find(node->def.name);
+    const auto stored = unclaimed_.variables.find(name_of(*node));
     if (stored != unclaimed_.variables.end() && type_of_variable(*node).accepts(stored->second)) {
       ++fitting;
     } else {
-      others.push_back(node->def.name);
+      others.push_back(name_of(*node));
     }
   }
   if (others.empty()) return;
@@ -132,7 +134,7 @@ void Persistence::restore_counters(Resources& resources) {
 
 Tensor Persistence::take_variable(const Node& node) {
   const std::lock_guard lock{unclaimed_mutex_};
-  const std::string& name = node.def.name;
+  const std::string& name = name_of(node);
   const auto stored = unclaimed_.variables.find(name);
   unclaimed_.state.erase("unset/" + name);
   if (stored == unclaimed_.variables.end()) return {};
@@ -149,7 +151,7 @@ Tensor Persistence::take_variable(const Node& node) {
 
 std::optional<QueueContents> Persistence::take_queue(const Node& node) {
   const std::lock_guard lock{unclaimed_mutex_};
-  const std::string key = "queue/" + node.def.name;
+  const std::string key = "queue/" + name_of(node);
   if (!unclaimed_.state.contains(key)) return std::nullopt;
   NamedTensors rest = unclaimed_.state;
   const std::vector<int64_t> counts = take(rest, key).to_vector<int64_t>();
@@ -163,7 +165,7 @@ std::optional<QueueContents> Persistence::take_queue(const Node& node) {
                                ? stacked.rows(e, e + 1).reshaped(shape.slice(1, shape.rank()))
                                : take(rest, fmt::format("{}:{}:{}", key, c, e));
       if (!types[c].accepts(value))
-        reject_model(fmt::format("its queue \"{}\" holds other elements", node.def.name));
+        reject_model(fmt::format("its queue \"{}\" holds other elements", name_of(node)));
       contents.elements[e].push_back(value);
     }
   }

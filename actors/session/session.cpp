@@ -1,6 +1,8 @@
 #include <actorflow/session.hpp>
 
+#include "actors/session/file_kernels.hpp"
 #include "actors/session/session_state.hpp"
+#include "kernels/evaluate.hpp"
 #include "kernels/team.hpp"
 #include "schema/fail.hpp"
 
@@ -10,7 +12,7 @@ namespace {
 void require_may_block(std::string_view call) {
   if (RuntimeThread::is_current()) {
     fail(ErrorCode::failed_precondition,
-         "Session::{} blocks, so a kernel or a callback may not call it: use run_async", call);
+         "{} blocks, so a kernel or a callback may not call it: use run_async", call);
   }
 }
 
@@ -26,15 +28,36 @@ void destroy_where_it_may_block(T* object) {
 
 }  // namespace
 
-Runtime::Runtime(int threads) {
+Runtime::Runtime(int threads, size_t memory_limit) {
   constexpr int most_threads = 1024;
   require(threads >= 0 && threads <= most_threads, "the thread budget must be from 0 to {}, not {}",
           most_threads, threads);
-  state_ = {new detail::RuntimeState{threads == 0 ? available_cores() : threads},
+  register_file_kernels();
+  state_ = {new detail::RuntimeState{threads == 0 ? available_cores() : threads,
+                                     memory_limit == 0 ? available_memory() / 4 * 3 : memory_limit},
             destroy_where_it_may_block<detail::RuntimeState>};
 }
 
 int Runtime::threads() const { return state_->device.resources.threads; }
+
+size_t Runtime::memory_limit() const { return state_->device.resources.pool->limit(); }
+
+Evaluator Runtime::evaluator() const {
+  return [pool = state_->device.resources.pool](const NodeDef& def, const Tensors& inputs) {
+    return evaluate_on_cpu(def, inputs, pool);
+  };
+}
+
+std::vector<std::string> Runtime::containers() const { return state_->containers.names(); }
+
+std::vector<ContainerEntry> Runtime::list_container(std::string_view container) const {
+  return state_->containers.list(container);
+}
+
+void Runtime::reset_container(std::string_view container) const {
+  require_may_block("Runtime::reset_container");
+  state_->containers.reset(container);
+}
 
 RuntimeStats Runtime::stats() const {
   const Device& device = state_->device;
@@ -43,7 +66,7 @@ RuntimeStats Runtime::stats() const {
 }
 
 Session::Session(const Graph& graph, const SessionOptions& options) {
-  require_may_block("Session");
+  require_may_block("Session::Session");
   state_ = std::make_unique<detail::SessionState>(graph, options);
 }
 
@@ -76,7 +99,7 @@ const std::optional<Checkpoint>& Session::restored() const {
 
 Tensors Session::run(const Feeds& feeds, const Fetches& fetches, const Targets& targets,
                      const RunOptions& options) {
-  require_may_block("run");
+  require_may_block("Session::run");
   return state().run(state().signature_of(feeds, fetches, targets), feeds, options);
 }
 
@@ -98,22 +121,22 @@ std::future<Result<Tensors>> Session::run_future(const Feeds& feeds, const Fetch
 }
 
 Checkpoint Session::snapshot() {
-  require_may_block("snapshot");
+  require_may_block("Session::snapshot");
   return state().snapshot();
 }
 
 void Session::save(const SaveOptions& options) {
-  require_may_block("save");
+  require_may_block("Session::save");
   state().save(options);
 }
 
 void Session::wait_for_save() {
-  require_may_block("wait_for_save");
+  require_may_block("Session::wait_for_save");
   state().persistence().wait_for_save();
 }
 
 void Session::close() {
-  require_may_block("close");
+  require_may_block("Session::close");
   state().close();
 }
 

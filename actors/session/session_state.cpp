@@ -1,5 +1,7 @@
 #include "actors/session/session_state.hpp"
 
+#include "actors/state/fence.hpp"
+#include "ops/graph_state.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -9,6 +11,21 @@ bool needs_the_caller(const Node* initializer) {
   return std::ranges::any_of(ancestry({initializer}), [](const Node* node) {
     return node->def.op == "Placeholder" || node->effect() == Effect::queue;
   });
+}
+
+bool is_in_container(const Node* node) {
+  return node->effect() == Effect::declares &&
+         !node->def.attrs.get_or<std::string>("container", "").empty();
+}
+
+Program program_of(const Graph& graph, const Signature& signature) {
+  const auto operation = [&](const Node* node) { return GraphAccess::operation(graph, *node); };
+  const auto output = [&](Edge edge) { return operation(edge.node).output(edge.port); };
+  Program program{graph};
+  std::ranges::transform(signature.feeds, std::back_inserter(program.feeds), output);
+  std::ranges::transform(signature.fetches, std::back_inserter(program.fetches), output);
+  std::ranges::transform(signature.targets, std::back_inserter(program.targets), operation);
+  return program;
 }
 
 /// Calls and destroys a callback, which has nobody to throw to.
@@ -30,7 +47,7 @@ SessionState::SessionState(const Graph& graph, const SessionOptions& options)
       runtime_{options.runtime ? *options.runtime : Runtime{}},
       persistence_{options},
       resources_{*runtime_.state_, persistence_.seed()},
-      environment_{*runtime_.state_, resources_, options.batch_ops},
+      environment_{*runtime_.state_, resources_, options.batch_ops, options.check_numerics},
       executables_{options.max_cached_plans},
       steps_{options.max_steps_in_flight} {
   persistence_.require_same_model(GraphAccess::state(graph_).nodes());
@@ -38,14 +55,28 @@ SessionState::SessionState(const Graph& graph, const SessionOptions& options)
   catch_up();
 }
 
-void SessionState::adopt_variable(const Node& node, std::vector<const Node*>& initializers) {
-  Tensor stored = persistence_.take_variable(node);
+void SessionState::adopt(const Node& node, std::vector<const Node*>& initializers) {
+  const bool is_variable = node.declares(ResourceInfo::Kind::variable);
+  Tensor stored = is_variable ? persistence_.take_variable(node) : Tensor{};
+  const auto contents =
+      node.declares(ResourceInfo::Kind::queue) ? persistence_.take_queue(node) : std::nullopt;
+  const auto [resource, is_new] = resources_.declare(node);
+  if (contents && is_new) {
+    resource.queue->send(QueueServer::Import{std::make_shared<QueueContents>(*contents)});
+  }
+  if (!is_variable) return;
+
+  // One that is shared keeps the value that it has.
+  std::optional<Fence> fence;
+  if (!is_new)
+    fence.emplace(std::vector{&*resource.variable}, Fence::Queues{}, Fence::Access::write);
+  Tensor& value = resource.variable->cell.value;
+  if (!value.has_value()) value = std::move(stored);
   const Node* initializer = GraphAccess::state(graph_).initializer_of(node);
-  if (!stored.has_value() && options_.initialize && initializer != nullptr &&
+  if (!value.has_value() && options_.initialize && initializer != nullptr &&
       !needs_the_caller(initializer)) {
     initializers.push_back(initializer);
   }
-  resources_.add_variable(node).cell.value = std::move(stored);
 }
 
 void SessionState::adopt_new_nodes() {
@@ -59,20 +90,16 @@ void SessionState::adopt_new_nodes() {
       if (!failure) failure = Error::from_current_exception();
     }
   };
+  std::unique_lock sharing{environment_.runtime.containers.adoption_mutex, std::defer_lock};
+  if (std::ranges::any_of(nodes, is_in_container)) sharing.lock();
   std::vector<const Node*> initializers;
   for (const Node* node : nodes) {
-    attempt([&] {
-      if (node->declares(ResourceInfo::Kind::variable)) adopt_variable(*node, initializers);
-      if (!node->declares(ResourceInfo::Kind::queue)) return;
-      const auto stored = persistence_.take_queue(*node);
-      QueueActor& queue = resources_.add_queue(*node);
-      if (stored) queue.send(QueueServer::Import{std::make_shared<QueueContents>(*stored)});
-    });
+    if (node->effect() == Effect::declares) attempt([&] { adopt(*node, initializers); });
   }
   // One at a time, in order, since one may read the variables before it.
   std::ranges::sort(initializers, {}, &Node::id);
   for (const Node* initializer : initializers) {
-    attempt([&] { run(compile({{}, {}, {initializer}}), {}, {}, false); });
+    attempt([&] { run(compile({{}, {}, {initializer}}, false), {}, {}, false); });
   }
   adopted_nodes_ += nodes.size();
   if (failure) throw Error{*failure};
@@ -101,9 +128,12 @@ Signature SessionState::signature_of(const Feeds& feeds, const Fetches& fetches,
   return signature;
 }
 
-std::shared_ptr<Executable> SessionState::compile(const Signature& signature) {
-  return std::make_shared<Executable>(Plan::compile(
-      signature, resources_, environment_.runtime.device.name, options_.soft_placement));
+std::shared_ptr<Executable> SessionState::compile(const Signature& signature, bool optimized) {
+  const Program whole = program_of(graph_, signature);
+  const Program program = optimized ? optimize(whole, runtime_.evaluator()) : prune(whole);
+  const PlanOptions options{environment_.runtime.device.name, options_.soft_placement,
+                            options_.batch_ops};
+  return std::make_shared<Executable>(Plan::compile(signature, program, resources_, options));
 }
 
 std::shared_ptr<Executable> SessionState::executable_for(const Signature& signature) {
@@ -114,7 +144,8 @@ std::shared_ptr<Executable> SessionState::executable_for(const Signature& signat
 }
 
 std::shared_ptr<Executable> SessionState::compile_and_keep(const Signature& signature) {
-  std::shared_ptr<Executable> executable = compile(signature);
+  // Folding would hide the node that makes a NaN of constants.
+  auto executable = compile(signature, options_.optimize && !options_.check_numerics);
   executables_.add(executable);
   return executable;
 }
@@ -186,10 +217,10 @@ void SessionState::save(const SaveOptions& options) {
 
 void SessionState::resume_input_queue(const Output& handle, int64_t dequeued) {
   catch_up();
-  persistence_.leave_out_queue(handle.name());
+  const ResourceInfo& queue = *edge_of(handle).info().resource;
+  persistence_.leave_out_queue(queue.name);
   const QueueContents empty{.dequeued = dequeued};
-  resources_.queue(handle.name())
-      ->send(QueueServer::Import{std::make_shared<QueueContents>(empty)});
+  resources_.queue(queue)->send(QueueServer::Import{std::make_shared<QueueContents>(empty)});
 }
 
 void SessionState::close() {

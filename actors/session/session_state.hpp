@@ -36,11 +36,11 @@ class detail::SessionState {
   /// Starts the actors of the variables and queues that were added to the graph, and fills them.
   /// The caller holds `adoption_mutex_`.
   void adopt_new_nodes();
-  void adopt_variable(const Node& node, std::vector<const Node*>& initializers);
+  void adopt(const Node& node, std::vector<const Node*>& initializers);
   void catch_up();
   bool has_new_resources() const;
 
-  std::shared_ptr<Executable> compile(const Signature& signature);
+  std::shared_ptr<Executable> compile(const Signature& signature, bool optimized);
   std::shared_ptr<Executable> executable_for(const Signature& signature);
   std::shared_ptr<Executable> compile_and_keep(const Signature& signature);
   Tensors run(const std::shared_ptr<Executable>& executable, const Feeds& feeds,

@@ -1,6 +1,7 @@
 #include "actors/state/queue_server.hpp"
 
 #include "schema/fail.hpp"
+#include "schema/stack.hpp"
 
 namespace actorflow {
 namespace {
@@ -56,6 +57,29 @@ void QueueServer::handle(Close request) {
   }
   serve();
   request.waiter->answered(Tensors{});
+}
+
+void QueueServer::handle(const Unlock& request) {
+  const bool held = buffer_.size() > 0;
+  if (held && (!request.only_token || buffer_.elements().front().source == request.only_token)) {
+    buffer_.draw();
+    serve();
+  }
+  if (request.waiter == nullptr) return;
+  if (held) return request.waiter->answered(Tensors{});
+  request.waiter->answered(
+      make_error(ErrorCode::failed_precondition, "nobody holds the mutex \"{}\"", name_));
+}
+
+void QueueServer::handle(Reset /*message*/) {
+  buffer_ = Buffer{buffer_.rule()};
+  closed_ = false;
+  rows_enqueued_ = 0;
+  gathered_.clear();
+  loans_.clear();
+  const Error reset = make_error(ErrorCode::cancelled, "the container of \"{}\" was reset", name_);
+  while (!enqueues_.empty()) take_first(enqueues_).waiter->answered(reset);
+  while (!dequeues_.empty()) take_first(dequeues_).waiter->answered(reset);
 }
 
 void QueueServer::handle(const GiveBack& request) {
@@ -172,6 +196,12 @@ void QueueServer::finish_dequeue() {
 Tensors QueueServer::stack(const Draws& draws) const {
   Tensors batch;
   for (const auto& [dtype, shape] : spec_.components) {
+    if (!shape.is_known()) {
+      Tensors items;
+      for (const Buffer::Draw& drawn : draws) items.push_back(unpack(drawn.element)[batch.size()]);
+      batch.push_back(stack_padded({dtype, shape}, items, pool_.get()));
+      continue;
+    }
     Tensor stacked =
         Tensor::uninitialized(dtype, Shape{std::ssize(draws)}.followed_by(shape), pool_.get());
     const int64_t size = shape.element_count();

@@ -56,6 +56,13 @@ class QueueServer {
     QueueClient* waiter;
     bool cancel_pending_enqueues;
   };
+  /// Releases a mutex. With `only_token`, it does so only if that is what holds it.
+  struct Unlock {
+    QueueClient* waiter = nullptr;
+    std::shared_ptr<const Tensors> only_token{};
+  };
+  /// Makes it as new, and fails the requests that wait.
+  struct Reset {};
   struct GiveBack {
     Receipt receipt;
   };
@@ -80,6 +87,8 @@ class QueueServer {
   void handle(Dequeue request);
   void handle(Size request);
   void handle(Close request);
+  void handle(const Unlock& request);
+  void handle(Reset /*message*/);
   void handle(const GiveBack& request);
   void handle(const Pause& request);
   void handle(const Export& request);
@@ -126,8 +135,9 @@ class QueueServer {
   std::vector<Loan> loans_;
 };
 
-using QueueActor = Address<QueueServer::Enqueue, QueueServer::Dequeue, QueueServer::Size,
-                           QueueServer::Close, QueueServer::GiveBack, QueueServer::Pause,
-                           QueueServer::Export, QueueServer::Import, Sweep>;
+using QueueActor =
+    Address<QueueServer::Enqueue, QueueServer::Dequeue, QueueServer::Size, QueueServer::Close,
+            QueueServer::Unlock, QueueServer::Reset, QueueServer::GiveBack, QueueServer::Pause,
+            QueueServer::Export, QueueServer::Import, Sweep>;
 
 }  // namespace actorflow

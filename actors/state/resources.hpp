@@ -5,23 +5,15 @@
 
 namespace actorflow {
 
-struct VariableEntry {
-  /// Slots share the actor and the rank of their variable.
-  std::shared_ptr<VariableActor> actor;
-  /// Leases are taken in order of rank, so that no two steps can wait for each other.
-  size_t rank = 0;
-  VariableCell cell;
-};
-
-/// Where one random node draws from.
+/// How often a random node has run outside training steps.
 struct RandomSite {
-  uint64_t key = 0;
-  /// How often it has run outside training steps.
   std::atomic<uint64_t> draws{0};
 };
 
 /// The key of a random node's or a queue's numbers.
-uint64_t random_key(uint64_t seed, std::string_view node);
+uint64_t random_key(uint64_t seed, std::string_view name);
+/// The same, unless the node has seeds of its own, which then take the place of the name.
+uint64_t random_key(uint64_t seed, const NodeDef& def, std::string_view name);
 
 /// What a session's steps share: its variables, queues and counters. Entries never move or go.
 /// Thread-safe, except for what the leases guard.
@@ -31,16 +23,23 @@ class Resources {
 
   uint64_t seed() const { return seed_; }
 
-  /// Starts the actor for a node that declares a variable, or joins the one whose slot it is.
-  VariableEntry& add_variable(const Node& node);
-  QueueActor& add_queue(const Node& node);
+  struct Declared {
+    Resource& resource;
+    /// False if another node, or another session, has declared it before.
+    bool is_new;
+  };
+  /// Finds what a node declares, or starts its actor. A slot joins the actor of its variable.
+  /// Throws if the name is that of something else.
+  Declared declare(const Node& node);
 
-  VariableEntry& variable(const std::string& name);
-  std::shared_ptr<QueueActor> queue(const std::string& name);
+  VariableEntry& variable(const ResourceInfo& info);
+  /// Or a mutex.
+  std::shared_ptr<QueueActor> queue(const ResourceInfo& info);
   RandomSite& random_site(const std::string& name);
 
   /// In order of rank.
   std::vector<VariableEntry*> variables();
+  /// Without the mutexes.
   std::map<std::string, std::shared_ptr<QueueActor>> queues();
   std::map<std::string, uint64_t> random_draws();
 
@@ -48,11 +47,13 @@ class Resources {
   std::atomic<int64_t> commits{0};
 
  private:
+  std::shared_ptr<Resource> start(const Node& node);
+  Resource& find(const ResourceInfo& info);
+
   detail::RuntimeState& runtime_;
   uint64_t seed_;
   std::mutex mutex_;
-  std::map<std::string, VariableEntry> variables_;
-  std::map<std::string, std::shared_ptr<QueueActor>> queues_;
+  std::map<std::string, std::shared_ptr<Resource>> resources_;
   std::map<std::string, RandomSite> random_sites_;
 };
 

@@ -43,19 +43,20 @@ class AsyncTask final : public Task, Applicant {
     const RuntimeThread mark;
     // The task must outlast both the call that starts the kernel and the kernel's answer.
     unfinished_ = 2;
+    handler_ = 0;
     const auto call = std::make_shared<CallState>();
     call->outcome = std::make_shared<Outcome>([this](std::optional<Result<Tensors>> outputs) {
       answer_ = std::move(outputs);
       leave();
     });
     try {
-      ready_ = &specialize(0);
+      ready_ = &interpreter().specialize(0, scene());
       call->inputs = take_inputs(0);
-      step().on_cancel([outcome = call->outcome, stop = call->stop] {
+      handler_ = step().on_cancel([outcome = call->outcome, stop = call->stop] {
         outcome->settle(std::nullopt);
         stop.request_stop();
       });
-      step().spend_input(unit().instructions[0]);
+      step().spend_input(instruction());
       ready_->async_kernel(AsyncCall{call});
     } catch (...) {
       call->finish(Error::from_current_exception());
@@ -67,16 +68,14 @@ class AsyncTask final : public Task, Applicant {
   bool is_cancelled() const override { return step().is_cancelled(); }
   void granted() override { step().dispatch(*this, false); }
 
-  void withdrawn() override {
-    step().cut_short(unit().instructions[0].node);
-    step().finished(*this);
-  }
+  void withdrawn() override { give_up(); }
 
   void leave() {
     if (--unfinished_ > 0) return;
     const Delivery delivery{step().system()};
     std::optional<Result<Tensors>> answer = std::exchange(answer_, std::nullopt);
-    if (!answer) return withdrawn();
+    step().forget_on_cancel(handler_);
+    if (!answer) return give_up();
     finish_with(answer->ok() ? checked(std::move(*answer).value()) : *answer);
   }
 
@@ -90,14 +89,15 @@ class AsyncTask final : public Task, Applicant {
 
   std::atomic<int> unfinished_{0};
   const Specialization* ready_ = nullptr;
+  uint64_t handler_ = 0;
   /// Nothing if the step was cancelled first.
   std::optional<Result<Tensors>> answer_;
 };
 
 }  // namespace
 
-std::unique_ptr<Task> make_async_task(const Unit& unit) {
-  return std::make_unique<AsyncTask>(unit);
+std::unique_ptr<Task> make_async_task(const Unit& unit, Activation& activation) {
+  return std::make_unique<AsyncTask>(unit, activation);
 }
 
 }  // namespace actorflow

@@ -1,32 +1,24 @@
 #pragma once
 
-#include "actors/step/task.hpp"
+#include "actors/step/activation.hpp"
 
 namespace actorflow {
 
-/// The memory of one step in flight: its slots, and its tasks with their kernels.
-struct Frame {
-  Tensors slots;
-  std::vector<std::unique_ptr<Task>> tasks;
-};
-
-/// A plan with the frames of its past steps, which later ones reuse. Thread-safe.
+/// A plan with the activations of its past steps, which later ones reuse. Thread-safe.
 class Executable {
  public:
-  explicit Executable(Plan plan) : plan_{std::move(plan)}, uses_team_(plan_.units.size()) {}
+  explicit Executable(Plan plan) : plan_{std::move(plan)} {}
 
   const Plan& plan() const { return plan_; }
 
-  std::unique_ptr<Frame> take_frame();
+  std::unique_ptr<Activation> take_activation();
   /// Drops the tensors that the step left in it.
-  void return_frame(std::unique_ptr<Frame> frame);
+  void give_back(std::unique_ptr<Activation> activation);
 
  private:
   Plan plan_;
-  /// For each unit.
-  std::vector<std::atomic<bool>> uses_team_;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Frame>> spare_frames_;
+  std::vector<std::unique_ptr<Activation>> spare_;
 };
 
 }  // namespace actorflow

@@ -6,14 +6,15 @@ namespace {
 
 class QueueTask final : public Task, QueueClient {
  public:
-  explicit QueueTask(const Unit& unit) : Task{unit}, send_{sender_for(node().def.op)} {}
+  QueueTask(const Unit& unit, Activation& activation)
+      : Task{unit, activation}, send_{sender_for(node().def.op)} {}
 
   void start() override {
     try {
-      specialize(0);
+      interpreter().specialize(0, scene());
       (this->*send_)();
     } catch (...) {
-      throw blame(0, Error::from_current_exception());
+      throw scene().blame(instruction(), Error::from_current_exception());
     }
   }
 
@@ -30,11 +31,12 @@ class QueueTask final : public Task, QueueClient {
         {"QueueDequeueUpToV2", &QueueTask::dequeue<Form::up_to>},
         {"QueueSizeV2", &QueueTask::size},
         {"QueueCloseV2", &QueueTask::close},
+        {"MutexAcquire", &QueueTask::acquire},
+        {"MutexRelease", &QueueTask::release},
     };
     return senders.at(op);
   }
 
-  const Instruction& instruction() const { return unit().instructions[0]; }
   const Node& node() const { return *instruction().node; }
 
   template <bool Many>
@@ -49,12 +51,17 @@ class QueueTask final : public Task, QueueClient {
   void dequeue() {
     int64_t count = 1;
     if (Wanted != Form::one) {
-      const Tensor& given = step().slots()[instruction().inputs[1].slot];
+      const Tensor& given = scene().slots[instruction().inputs[1].slot];
       count = given.cast(DType::int64).item<int64_t>();
     }
-    unit().queue->send(QueueServer::Dequeue{this, Wanted, count, step().receipt(*unit().receipt)});
+    // What a loop has dequeued stays so, or a long one would hold it all.
+    const Receipt receipt = unit().receipt ? step().receipt(*unit().receipt)
+                                           : std::make_shared<std::atomic<bool>>(true);
+    unit().queue->send(QueueServer::Dequeue{this, Wanted, count, receipt});
   }
 
+  void acquire() { unit().queue->send(QueueServer::Enqueue{this, step().mutex_token(), false}); }
+  void release() { unit().queue->send(QueueServer::Unlock{this}); }
   void size() { unit().queue->send(QueueServer::Size{this}); }
 
   void close() {
@@ -65,18 +72,15 @@ class QueueTask final : public Task, QueueClient {
   bool is_cancelled() const override { return step().is_cancelled(); }
   void answered(Result<Tensors> outputs) override { finish_with(std::move(outputs)); }
 
-  void withdrawn() override {
-    step().cut_short(&node());
-    step().finished(*this);
-  }
+  void withdrawn() override { give_up(); }
 
   Sender send_;
 };
 
 }  // namespace
 
-std::unique_ptr<Task> make_queue_task(const Unit& unit) {
-  return std::make_unique<QueueTask>(unit);
+std::unique_ptr<Task> make_queue_task(const Unit& unit, Activation& activation) {
+  return std::make_unique<QueueTask>(unit, activation);
 }
 
 }  // namespace actorflow

@@ -8,7 +8,7 @@ namespace {
 
 class RunTask final : public Task, Applicant {
  public:
-  RunTask(const Unit& unit, std::atomic<bool>& uses_team) : Task{unit}, uses_team_{uses_team} {}
+  using Task::Task;
 
   void start() override {
     leases_held_ = 0;
@@ -22,12 +22,13 @@ class RunTask final : public Task, Applicant {
     const size_t count = unit().instructions.size();
     const bool ok = execute_until(step().batches_ops() ? count : next_ + 1);
     Device& device = step().device();
+    used_team_ = interpreter().take_used_team() || used_team_;
     if (used_team_ && !may_keep_team()) dismiss_team();
 
     const Delivery delivery{step().system()};
     device.actor->send(LaneScheduler::Finished{lanes_});
     if (ok && next_ < count) return request();
-    if (ok) uses_team_.store(used_team_, std::memory_order_relaxed);
+    if (ok) unit().uses_team->store(used_team_, std::memory_order_relaxed);
     finish();
   }
 
@@ -57,7 +58,7 @@ class RunTask final : public Task, Applicant {
     }
     // The guess decides only what else may run meanwhile. Kernels split their work by its size.
     Device& device = step().device();
-    lanes_ = uses_team_.load(std::memory_order_relaxed) ? device.resources.threads : 1;
+    lanes_ = unit().uses_team->load(std::memory_order_relaxed) ? device.resources.threads : 1;
     device.runs.fetch_add(1, std::memory_order_relaxed);
     device.actor->send(LaneScheduler::Submit{this, lanes_, !step().plan().commits});
   }
@@ -69,73 +70,61 @@ class RunTask final : public Task, Applicant {
 
   void finish() {
     for (size_t i = 0; i < leases_held_; ++i) unit().leases[i].actor->send(LeaseTable::Release{});
-    step().finished(*this);
+    finished();
   }
 
   bool execute_until(size_t end) {
     try {
       for (; next_ < end; ++next_) {
-        if (is_cancelled()) {
+        const bool cancelled = is_cancelled();
+        if (!cancelled && next_ == unit().commit_start) begin_commit();
+        if (cancelled || !interpreter().execute(next_, scene())) {
           step().cut_short();
           return false;
         }
-        if (next_ == unit().commit_start) begin_commit();
-        current_ = next_;
-        execute_current();
       }
       return true;
     } catch (...) {
-      step().fail(blame(current_, Error::from_current_exception()));
+      step().fail(Error::from_current_exception());
       return false;
     }
   }
 
   /// Does all that could fail in any update before the first is applied.
   void begin_commit() {
-    for (current_ = next_; current_ < unit().instructions.size(); ++current_) {
-      const Instruction& instruction = unit().instructions[current_];
-      if (!instruction.checked_before_commit) continue;
-      specialize(current_);
-      if (instruction.node->def.op == "AssignVariableOp") continue;
-      for (const InputBinding& input : instruction.inputs) {
-        if (input.variable != nullptr)
-          input.variable->elements_to_change(step().device().resources);
+    bool any_live = false;
+    for (size_t index = next_; index < unit().instructions.size(); ++index) {
+      const Instruction& update = unit().instructions[index];
+      if (!update.checked_before_commit || scene().is_dead(update)) continue;
+      any_live = true;
+      try {
+        check(index);
+      } catch (...) {
+        throw scene().blame(update, Error::from_current_exception());
       }
     }
-    step().commit();
+    if (any_live) step().commit();
   }
 
-  void execute_current() {
-    const Instruction& instruction = unit().instructions[current_];
-    Tensor* slots = step().slots();
-    const Specialization& ready = specialize(current_);
-    detail::Invocation invocation{&step().device().resources, slots, instruction.inputs,
-                                  slots + instruction.first_output, ready.outputs};
-    if (instruction.random != nullptr) invocation.random = step().draw_from(*instruction.random);
-    KernelContext context{invocation};
-    ready.kernel(context);
-    used_team_ = used_team_ || invocation.used_team;
-    for (size_t port = 0; port < ready.outputs.size(); ++port) {
-      require(invocation.outputs[port].has_value(), "its kernel did not set output {}", port);
+  void check(size_t index) {
+    const Instruction& update = unit().instructions[index];
+    interpreter().specialize(index, scene());
+    if (update.node->def.op == "AssignVariableOp") return;
+    for (const InputBinding& input : update.inputs) {
+      if (input.variable != nullptr) input.variable->elements_to_change(step().device().resources);
     }
-    step().spend_input(instruction);
-    for (const uint32_t slot : instruction.releases) slots[slot].reset();
   }
 
-  /// Whether this unit used every thread the last time that any step ran it.
-  std::atomic<bool>& uses_team_;
   size_t leases_held_ = 0;
   int lanes_ = 1;
   size_t next_ = 0;
-  /// The instruction to blame for a failure.
-  size_t current_ = 0;
   bool used_team_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Task> make_run_task(const Unit& unit, std::atomic<bool>& uses_team) {
-  return std::make_unique<RunTask>(unit, uses_team);
+std::unique_ptr<Task> make_run_task(const Unit& unit, Activation& activation) {
+  return std::make_unique<RunTask>(unit, activation);
 }
 
 }  // namespace actorflow

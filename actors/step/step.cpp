@@ -28,8 +28,9 @@ Step::Step(const Environment& environment, std::shared_ptr<Executable> executabl
            const Feeds& feeds)
     : environment_{environment}, executable_{std::move(executable)} {
   for (size_t i = 0; i < feeds.size(); ++i) require_fits(feeds[i].value, plan().signature.feeds[i]);
-  frame_ = executable_->take_frame();
-  for (size_t i = 0; i < feeds.size(); ++i) frame_->slots[i] = feeds[i].value;
+  root_ = executable_->take_activation();
+  if (!plan().mutexes.empty()) mutex_token_ = std::make_shared<const Tensors>();
+  for (size_t i = 0; i < feeds.size(); ++i) root_->scene().slots[i] = feeds[i].value;
   for (size_t i = 0; i < plan().receipt_count; ++i) {
     receipts_.push_back(std::make_shared<std::atomic<bool>>(false));
   }
@@ -60,8 +61,7 @@ void Step::launch(const RunOptions& options, StepCallback done) {
 
 void Step::start(const RunOptions& options) {
   const Delivery delivery{system()};
-  unfinished_.store(frame_->tasks.size() + 1, std::memory_order_relaxed);
-  for (const auto& task : frame_->tasks) task->join(*this);
+  root_->prepare(*this, *this, 0);
   if (options.deadline && *options.deadline <= Alarms::Clock::now()) {
     cancel(too_late());
   } else if (options.deadline) {
@@ -74,42 +74,7 @@ void Step::start(const RunOptions& options) {
       cancel({ErrorCode::cancelled, "the step was cancelled"});
     });
   }
-  for (const auto& task : frame_->tasks) {
-    if (task->unit().predecessor_count == 0 && !try_start(*task)) finished(*task);
-  }
-  release(1);
-}
-
-/// Returns false if the task is over already.
-bool Step::try_start(Task& task) {
-  if (task.unit().instructions.empty()) return false;
-  try {
-    if (!is_cancelled()) {
-      task.start();
-      return true;
-    }
-    cut_short();
-  } catch (...) {
-    fail(Error::from_current_exception());
-  }
-  return false;
-}
-
-void Step::finished(Task& task) {
-  size_t count = 0;
-  std::vector<Task*> also_over;
-  for (Task* over = &task; over != nullptr; ++count) {
-    for (const uint32_t index : over->unit().successors) {
-      Task& next = *frame_->tasks[index];
-      if (next.predecessor_finished() && !try_start(next)) also_over.push_back(&next);
-    }
-    over = count < also_over.size() ? also_over[count] : nullptr;
-  }
-  release(count);
-}
-
-void Step::release(size_t tasks) {
-  if (unfinished_.fetch_sub(tasks, std::memory_order_acq_rel) == tasks) finish();
+  root_->start();
 }
 
 void Step::dispatch(Task& task, bool uses_team) {
@@ -122,7 +87,7 @@ void Step::dispatch(Task& task, bool uses_team) {
 }
 
 void Step::cancel(const Error& reason) {
-  std::vector<std::function<void()>> handlers;
+  decltype(cancel_handlers_) handlers;
   {
     const std::lock_guard lock{mutex_};
     if (cancel_reason_ || result_) return;
@@ -133,18 +98,26 @@ void Step::cancel(const Error& reason) {
   // A request that arrives after its actor's sweep sees the flag instead.
   const Delivery delivery{system()};
   for (const auto& queue : plan().queues) queue->send(Sweep{});
-  for (const Unit& unit : plan().units) {
-    for (const Lease& lease : unit.leases) lease.actor->send(Sweep{});
-  }
+  for (const auto& variable : plan().variables) variable->send(Sweep{});
   device().actor->send(Sweep{});
-  for (auto& handler : handlers) device().lanes.post(std::move(handler));
+  for (auto& keyed : handlers) device().lanes.post(std::move(keyed.second));
 }
 
-void Step::on_cancel(std::function<void()> handler) {
-  if (const std::lock_guard lock{mutex_}; !cancel_reason_) {
-    return cancel_handlers_.push_back(std::move(handler));
+uint64_t Step::on_cancel(std::function<void()> handler) {
+  std::unique_lock lock{mutex_};
+  const uint64_t key = ++last_handler_;
+  if (!cancel_reason_) {
+    cancel_handlers_.emplace(key, std::move(handler));
+    return key;
   }
+  lock.unlock();
   handler();
+  return key;
+}
+
+void Step::forget_on_cancel(uint64_t key) {
+  const std::lock_guard lock{mutex_};
+  cancel_handlers_.erase(key);
 }
 
 void Step::fail(const Error& error) {
@@ -160,10 +133,12 @@ void Step::cut_short(const Node* node) {
                                           cancel_reason_->what(), node->label());
 }
 
-RandomStream Step::draw_from(RandomSite& site) const {
+RandomStream Step::draw(const Instruction& instruction, uint64_t iteration) const {
   constexpr uint64_t outside_training = uint64_t{1} << 63;
-  if (!plan().commits) return {site.key, outside_training | site.draws++};
-  return {site.key, static_cast<uint64_t>(environment_.resources.commits) - (committed_ ? 1 : 0)};
+  const uint64_t key = instruction.random_key;
+  if (!plan().commits) return {key, outside_training | instruction.random->draws++};
+  return {key ^ iteration,
+          static_cast<uint64_t>(environment_.resources.commits) - (committed_ ? 1 : 0)};
 }
 
 void Step::commit() {
@@ -183,19 +158,29 @@ Result<Tensors> Step::outcome() {
   if (failure_) return committed_ ? failure_->at("after the step had committed") : *failure_;
   Tensors fetched;
   fetched.reserve(plan().fetch_slots.size());
-  for (const uint32_t slot : plan().fetch_slots) fetched.push_back(slots()[slot]);
+  for (const uint32_t slot : plan().fetch_slots) {
+    if (!root_->scene().slots[slot].has_value()) {
+      return make_error(ErrorCode::invalid_argument,
+                        "cannot fetch {}: it is in a branch that was not taken",
+                        plan().signature.fetches[fetched.size()].node->label());
+    }
+    fetched.push_back(root_->scene().slots[slot]);
+  }
   return fetched;
 }
 
-void Step::finish() {
+void Step::ended(Activation& /*activation*/) {
   Result<Tensors> result = outcome();
   if (result || !spares_input(result.error().code())) spend_all_input();
-  for (size_t i = plan().units.size(); i-- > 0;) {
-    const Unit& unit = plan().units[i];
+  for (const auto& mutex : plan().mutexes) {
+    if (!result) mutex->send(QueueServer::Unlock{.only_token = mutex_token_});
+  }
+  for (size_t i = plan().root.units.size(); i-- > 0;) {
+    const Unit& unit = plan().root.units[i];
     if (unit.receipt && !*receipts_[*unit.receipt])
       unit.queue->send(QueueServer::GiveBack{receipts_[*unit.receipt]});
   }
-  executable_->return_frame(std::move(frame_));
+  executable_->give_back(std::move(root_));
 
   std::unique_lock lock{mutex_};
   result_ = std::move(result);

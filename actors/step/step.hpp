@@ -8,13 +8,14 @@ namespace actorflow {
 
 /// One execution of a plan. It ends only when each of its tasks has, so nothing uses its feeds
 /// after that.
-class Step : public std::enable_shared_from_this<Step> {
+class Step final : public std::enable_shared_from_this<Step>, Activation::Owner {
  public:
   /// What the steps of one session share.
   struct Environment {
     detail::RuntimeState& runtime;
     Resources& resources;
     bool batch_ops;
+    bool check_numerics;
   };
 
   /// `feeds` are in the order of the plan's signature. Throws if one does not fit its tensor.
@@ -30,19 +31,24 @@ class Step : public std::enable_shared_from_this<Step> {
   // For tasks.
 
   const Plan& plan() const { return executable_->plan(); }
-  Tensor* slots() const { return frame_->slots.data(); }
+
   Device& device() const { return environment_.runtime.device; }
   ActorSystem& system() const { return environment_.runtime.system; }
   bool batches_ops() const { return environment_.batch_ops; }
+  bool checks_numerics() const { return environment_.check_numerics; }
   bool is_cancelled() const { return cancelled_.load(std::memory_order_acquire); }
   bool is_on_caller() const { return caller_ == std::this_thread::get_id(); }
   const Receipt& receipt(uint32_t index) const { return receipts_[index]; }
 
-  RandomStream draw_from(RandomSite& site) const;
+  /// What it puts in the mutexes that it acquires, by which it knows them if it fails.
+  const std::shared_ptr<const Tensors>& mutex_token() const { return mutex_token_; }
+
+  RandomStream draw(const Instruction& instruction, uint64_t iteration) const;
   /// Has `task.execute()` called on a thread that suits it.
   void dispatch(Task& task, bool uses_team);
-  /// Calls `handler` when the step is cancelled, or now if it has been.
-  void on_cancel(std::function<void()> handler);
+  /// Calls `handler` when the step is cancelled, or now if it has been. Returns a key above 0.
+  uint64_t on_cancel(std::function<void()> handler);
+  void forget_on_cancel(uint64_t key);
   /// Counts the step as a training step. The caller holds its leases.
   void commit();
   /// From now on, the elements that `instruction` derives from stay dequeued.
@@ -51,24 +57,20 @@ class Step : public std::enable_shared_from_this<Step> {
   void fail(const Error& error);
   /// Notes that cancellation kept something from running, which may have been waiting at `node`.
   void cut_short(const Node* node = nullptr);
-  /// The step may be gone when this returns.
-  void finished(Task& task);
 
  private:
   void start(const RunOptions& options);
-  bool try_start(Task& task);
-  void release(size_t tasks);
+
   void spend_all_input();
   Result<Tensors> outcome();
-  void finish();
+  void ended(Activation& activation) override;
   void stop_watching();
 
   Environment environment_;
   std::shared_ptr<Executable> executable_;
-  std::unique_ptr<Frame> frame_;
+  std::unique_ptr<Activation> root_;
   std::vector<Receipt> receipts_;
-  /// The tasks that have not finished, and one more while the step starts.
-  std::atomic<size_t> unfinished_{0};
+  std::shared_ptr<const Tensors> mutex_token_;
   std::atomic<bool> cancelled_{false};
   std::atomic<bool> committed_{false};
 
@@ -80,7 +82,8 @@ class Step : public std::enable_shared_from_this<Step> {
   std::mutex mutex_;
   std::condition_variable wake_caller_;
   std::vector<Task*> for_caller_;
-  std::vector<std::function<void()>> cancel_handlers_;
+  std::map<uint64_t, std::function<void()>> cancel_handlers_;
+  uint64_t last_handler_ = 0;
   std::optional<Error> cancel_reason_;
   std::optional<Error> failure_;
   std::optional<Result<Tensors>> result_;

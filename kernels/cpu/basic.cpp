@@ -3,15 +3,21 @@
 namespace actorflow::cpu {
 namespace {
 
-Kernel pass_through(const KernelSetup& /*setup*/) {
-  return [](KernelContext& c) { c.set_output(0, c.take_input(0)); };
+Kernel pass_through(const KernelSetup& setup) {
+  return [count = setup.outputs().size()](KernelContext& c) {
+    for (size_t i = 0; i < count; ++i) c.set_output(i, c.take_input(i));
+  };
+}
+
+Kernel invalid(const KernelSetup& setup) {
+  throw Error{ErrorCode::invalid_argument, setup.attrs().get<std::string>("reason")};
 }
 
 }  // namespace
 
 std::vector<KernelDef> basic_kernels() {
   return {
-      {"Const", known_outputs},       {"Identity", pass_through},
+      {"Const", known_outputs},       {"Invalid", invalid},
       {"NoOp", known_outputs},        {"PlaceholderWithDefault", pass_through},
       {"StopGradient", pass_through},
   };

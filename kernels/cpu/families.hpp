@@ -8,6 +8,9 @@ namespace actorflow::cpu {
 std::vector<KernelDef> array_kernels();
 std::vector<KernelDef> basic_kernels();
 std::vector<KernelDef> binary_kernels();
+std::vector<KernelDef> control_flow_kernels();
+std::vector<KernelDef> list_kernels();
+std::vector<KernelDef> tensor_array_kernels();
 std::vector<KernelDef> convolution_kernels();
 std::vector<KernelDef> linalg_kernels();
 std::vector<KernelDef> nn_kernels();
@@ -23,6 +26,9 @@ inline constexpr std::array kernel_families{
     array_kernels,
     basic_kernels,
     binary_kernels,
+    control_flow_kernels,
+    list_kernels,
+    tensor_array_kernels,
     convolution_kernels,
     linalg_kernels,
     nn_kernels,

@@ -1,4 +1,6 @@
 // Where values enter a graph, and ops that change nothing.
+#include <actorflow/functions.hpp>
+
 #include "ops/families/family.hpp"
 
 namespace actorflow {
@@ -11,7 +13,8 @@ void const_shape(ShapeContext& c) {
 }
 
 void placeholder_shape(ShapeContext& c) {
-  c.output(c.attrs().get<DType>("dtype"), c.attrs().get_or("shape", Shape::unknown()));
+  c.output(require_dtype(c.attrs().get<DType>("dtype"), domain::all),
+           c.attrs().get_or("shape", Shape::unknown()));
 }
 
 void placeholder_with_default_shape(ShapeContext& c) {
@@ -26,12 +29,52 @@ void identity_gradient(GradientContext& g) {
   g.set(0, [&] { return g.upstream(); });
 }
 
+void forward_first(ShapeContext& c, size_t count) {
+  for (size_t i = 0; i < count; ++i) c.forward(i);
+}
+
+void identity_n_shape(ShapeContext& c) { forward_first(c, c.input_count()); }
+
+void identity_n_gradient(GradientContext& g) {
+  for (size_t i = 0; i < g.input_count(); ++i) {
+    if (g.reaches(i)) g.set(i, [&] { return g.upstream(i); });
+  }
+}
+
+/// Its inputs are a call's results and then its arguments, and it gives the results.
+void call_results_shape(ShapeContext& c) { forward_first(c, c.attrs().get<int64_t>("results")); }
+
+void call_results_gradient(GradientContext& g) {
+  const size_t results = g.operation().output_count();
+  Outputs inputs;
+  for (size_t i = results; i < g.input_count(); ++i) inputs.push_back(g.input(i));
+  for (size_t i = 0; i < results; ++i) inputs.push_back(g.upstream(i));
+  const Function gradient{g.operation().graph(), g.attrs().get<std::string>("gradient")};
+  const Outputs found = gradient(inputs);
+  require(found.size() == g.input_count() - results,
+          "\"{}\" must give a gradient for each argument", gradient.name());
+  for (size_t i = 0; i < found.size(); ++i) g.set(results + i, [&] { return found[i]; });
+}
+
+/// See ops/building/stand_ins.hpp.
+void stand_in_shape(ShapeContext& c) {
+  for (const DType dtype : c.attrs().get_or<std::vector<DType>>("_dtypes", {})) {
+    c.output(dtype, Shape::unknown());
+  }
+}
+
 }  // namespace
 
 std::vector<OpDef> basic_ops() {
+  constexpr OpTraits any_input{.takes_handles = true};
+  const Arity many = Arity::at_least(0);
   return {
       {"Const", 0, const_shape, no_gradient},
-      {"Identity", 1, identity_shape, identity_gradient},
+      {"CallResults", many, call_results_shape, call_results_gradient, Effect::none, any_input},
+      {"Identity", 1, identity_shape, identity_gradient, Effect::none, any_input},
+      {"IdentityN", many, identity_n_shape, identity_n_gradient, Effect::none, any_input},
+      {"Invalid", many, stand_in_shape, Gradient::Kind::refused, Effect::local},
+      {"Unsupported", many, stand_in_shape, Gradient::Kind::refused, Effect::local},
       {"NoOp", 0, [](ShapeContext&) {}, no_gradient},
       {"Placeholder", 0, placeholder_shape, no_gradient},
       {"PlaceholderWithDefault", 1, placeholder_with_default_shape, identity_gradient},

@@ -7,6 +7,10 @@ namespace actorflow {
 
 std::vector<OpDef> array_ops();
 std::vector<OpDef> basic_ops();
+std::vector<OpDef> control_flow_ops();
+std::vector<OpDef> file_ops();
+std::vector<OpDef> list_ops();
+std::vector<OpDef> tensor_array_ops();
 std::vector<OpDef> convolution_ops();
 std::vector<OpDef> elementwise_ops();
 std::vector<OpDef> linalg_ops();
@@ -17,10 +21,17 @@ std::vector<OpDef> reduce_ops();
 std::vector<OpDef> shape_ops();
 std::vector<OpDef> variable_ops();
 
+/// False for an op that a user registered.
+bool is_built_in(const OpDef& op);
+
 // clang-format off
 inline constexpr std::array op_families{
     array_ops,
     basic_ops,
+    control_flow_ops,
+    file_ops,
+    list_ops,
+    tensor_array_ops,
     convolution_ops,
     elementwise_ops,
     linalg_ops,

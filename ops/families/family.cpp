@@ -78,14 +78,14 @@ ShapeRule same_as_inputs(Domain domain) {
 ValueInfo declare_resource(const NodeDef& def, ResourceInfo::Kind kind,
                            std::vector<TensorType> components) {
   const auto container = def.attrs.get_or<std::string>("container", "");
-  require(container.find(':') == std::string::npos, "a container's name cannot hold a colon");
+  require(container.find('@') == std::string::npos, "a container's name cannot hold an @");
   std::string name = def.attrs.get_or<std::string>("shared_name", "");
-  require(name.find(':') == std::string::npos, "a shared name cannot hold a colon");
   if (name.empty()) name = def.name;
-  if (!container.empty()) name = container + ":" + name;
+  if (!container.empty()) name += "@" + container;
+  const bool pads = def.op == "PaddingFIFOQueueV2";
   return {.dtype = DType::resource,
           .resource = std::make_shared<ResourceInfo>(
-              ResourceInfo{kind, std::move(name), std::move(components)})};
+              ResourceInfo{kind, std::move(name), std::move(components), pads})};
 }
 
 Output add_op(std::string_view op, const std::vector<Output>& inputs, Attrs attrs) {

@@ -11,10 +11,14 @@ const ResourceInfo& queue_of(const NodeView& node) {
 }
 
 void handle_shape(ShapeContext& c) {
-  c.output({.dtype = DType::resource,
-            .resource = std::make_shared<ResourceInfo>(ResourceInfo{
-                ResourceInfo::Kind::queue, c.def().name, QueueSpec::of(c.def()).components})});
+  c.output(declare_resource(c.def(), ResourceInfo::Kind::queue, QueueSpec::of(c.def()).components));
 }
+
+void mutex_shape(ShapeContext& c) {
+  c.output(declare_resource(c.def(), ResourceInfo::Kind::mutex, {}));
+}
+
+void mutex_op_shape(ShapeContext& c) { c.resource(0, ResourceInfo::Kind::mutex); }
 
 /// `leading` is the shape that each input has in front of its component's.
 ShapeRule enqueue_shape(const Shape& leading) {
@@ -44,8 +48,9 @@ ShapeRule dequeue_batch_shape(bool exact) {
     const auto count = c.integer(1);
     require(count.value_or(0) >= 0, "cannot dequeue {} elements", count.value_or(0));
     for (const TensorType& type : queue_of(c).components) {
-      require(type.shape.is_known(), "cannot stack the elements of \"{}\", whose shape is {}",
-              queue_of(c).name, type.shape);
+      require(type.shape.is_known() || queue_of(c).pads,
+              "cannot stack the elements of \"{}\", whose shape is {}", queue_of(c).name,
+              type.shape);
       c.output(type.dtype, Shape{exact ? count.value_or(any) : any}.followed_by(type.shape));
     }
   };
@@ -82,6 +87,7 @@ Output as_count(const Output& handle, const Operand& count) {
 }  // namespace
 
 QueueSpec QueueSpec::of(const NodeDef& def) {
+  if (def.op == "MutexV2") return {.capacity = 1};
   const auto& dtypes = def.attrs.get<std::vector<DType>>("component_types");
   auto shapes = def.attrs.get_or<std::vector<Shape>>("shapes", {});
   if (shapes.empty()) shapes.resize(dtypes.size(), Shape::unknown());
@@ -89,13 +95,15 @@ QueueSpec QueueSpec::of(const NodeDef& def) {
           "a queue needs at least one component, and a shape for each");
   QueueSpec spec;
   for (size_t i = 0; i < dtypes.size(); ++i) {
-    require(dtypes[i] != DType::resource, "a queue cannot hold resources");
+    require(size_of(dtypes[i]) > 0, "a queue cannot hold a {}", dtypes[i]);
+    require(shapes[i].has_rank() || def.op != "PaddingFIFOQueueV2",
+            "a queue that pads must know the rank of each component");
     spec.components.push_back({dtypes[i], shapes[i]});
   }
   const auto capacity = def.attrs.get_or<int64_t>("capacity", any);
   if (capacity >= 0) spec.capacity = capacity;
   require(capacity != 0, "the capacity must be at least 1");
-  if (def.op == "FIFOQueueV2") return spec;
+  if (def.op != "RandomShuffleQueueV2") return spec;
   spec.min_after_dequeue = def.attrs.get_or<int64_t>("min_after_dequeue", 0);
   spec.window = def.attrs.get_or<int64_t>(attr::window, 0);
   require(spec.min_after_dequeue >= 0 && spec.min_after_dequeue < spec.capacity,
@@ -108,6 +116,10 @@ QueueSpec QueueSpec::of(const NodeDef& def) {
 std::vector<OpDef> queue_ops() {
   return {
       {"FIFOQueueV2", 0, handle_shape, no_gradient, Effect::declares},
+      {"MutexAcquire", 1, mutex_op_shape, no_gradient, Effect::queue},
+      {"MutexRelease", 1, mutex_op_shape, no_gradient, Effect::queue},
+      {"MutexV2", 0, mutex_shape, no_gradient, Effect::declares},
+      {"PaddingFIFOQueueV2", 0, handle_shape, no_gradient, Effect::declares},
       {"RandomShuffleQueueV2", 0, handle_shape, no_gradient, Effect::declares},
       {"QueueCloseV2", 1, queue_of, no_gradient, Effect::queue},
       {"QueueDequeueManyV2", 2, dequeue_batch_shape(true), no_gradient, Effect::queue},
@@ -122,6 +134,11 @@ std::vector<OpDef> queue_ops() {
 Queue Queue::fifo(Graph graph, std::string_view name, const std::vector<TensorType>& components,
                   int64_t capacity) {
   return declare(graph, "FIFOQueueV2", name, components, {{"capacity", capacity}});
+}
+
+Queue Queue::padding(Graph graph, std::string_view name, const std::vector<TensorType>& components,
+                     int64_t capacity) {
+  return declare(graph, "PaddingFIFOQueueV2", name, components, {{"capacity", capacity}});
 }
 
 Queue Queue::shuffling(Graph graph, std::string_view name,
@@ -164,5 +181,11 @@ Operation Queue::close(bool cancel_pending_enqueues) const {
   return add_queue_op("QueueCloseV2", handle_, {},
                       {{"cancel_pending_enqueues", cancel_pending_enqueues}});
 }
+
+Mutex::Mutex(Graph graph, std::string_view name)
+    : handle_{graph.add("MutexV2", {}, {}, name).output()} {}
+
+Operation Mutex::acquire() const { return add_queue_op("MutexAcquire", handle_); }
+Operation Mutex::release() const { return add_queue_op("MutexRelease", handle_); }
 
 }  // namespace actorflow

@@ -170,7 +170,7 @@ TEST_CASE("deadlines and cancellation stop a step wherever it is") {
   Gate gate;
   const Variable v = graph.variable("v", Tensor::scalar(1.0));
   const Operation train = Sgd{}.minimize(square(gate.hold(v)));
-  const Output unrelated = -graph.constant(1);
+  const Output unrelated = random_uniform(sizes(graph, {}));
   Session session{graph, {.runtime = Runtime{1}}};
   std::stop_source stop;
   auto training = session.run_future({}, {}, {train}, {.stop = stop.get_token()});

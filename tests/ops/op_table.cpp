@@ -31,7 +31,7 @@ Tensor bools(const std::vector<bool>& values) { return Tensor::of(values); }
 Tensor matrix() { return reals({1, 2, 3, 4, 5, 6}, {2, 3}); }
 Tensor image() { return reals({1, 2, 3, 4, 5, 6, 7, 8, 9}, {1, 3, 3, 1}); }
 
-Operation add(const std::string& op, const Outputs& inputs, const Attrs& attrs = {}) {
+Operation add(const std::string& op, const Outputs& inputs, const Attrs& attrs) {
   return inputs[0].graph().add(op, inputs, attrs);
 }
 

@@ -13,10 +13,14 @@ struct ResourceInfo {
   enum class Kind { variable, queue, mutex };
 
   Kind kind = Kind::variable;
-  /// Its node's `shared_name` or else its name, after "CONTAINER:" if it is in one.
+  /// Its node's `shared_name` or else its name, and then "@CONTAINER" if it is in one.
   std::string name;
   /// One for a variable; for a queue, those of an element.
   std::vector<TensorType> components;
+  /// Whether it is a queue that pads its elements to stack them.
+  bool pads = false;
+
+  bool operator==(const ResourceInfo&) const = default;
 };
 
 std::string_view to_string(ResourceInfo::Kind kind);
@@ -63,7 +67,7 @@ class NodeView {
   /// The inputs whose elements were asked for.
   const std::vector<size_t>& consulted() const { return consulted_; }
 
-   /// All that is known of an input. Its elements are to be read through `value`.
+  /// All that is known of an input. Its elements are to be read through `value`.
   const ValueInfo& info(size_t input) const;
 
  private:

@@ -30,10 +30,12 @@ Program eliminate_common_subexpressions(const Program& program);
 /// Computes one node. `Runtime::evaluator` gives one.
 using Evaluator = std::function<Tensors(const NodeDef& node, const Tensors& inputs)>;
 
+inline constexpr size_t default_fold_limit = size_t{256} << 10;
+
 /// Computes ahead what depends on constants and known shapes alone. It leaves a node that fails,
 /// one whose op a user registered, and one with an input or output of over `most_bytes`.
 Program fold_constants(const Program& program, const Evaluator& evaluate,
-                       size_t most_bytes = size_t{256} << 10);
+                       size_t most_bytes = default_fold_limit);
 
 /// All of the above.
 Program optimize(const Program& program, const Evaluator& evaluate);

@@ -24,8 +24,9 @@ class TensorList {
   /// As int32 sizes with -1 where unknown, or a scalar -1 if the rank is.
   Output element_shape() const;
   Output get(const Output& index) const;
-  /// The elements, or those at a list of indices, as the rows of one tensor.
-  Output stack() const;
+  /// The elements, or those at a list of indices, as the rows of one tensor. If `size` is given,
+  /// the list must have it.
+  Output stack(int64_t size = any) const;
   Output gather(const Output& indices) const;
 
   TensorList set(const Output& index, const Output& item) const;

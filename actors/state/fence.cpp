@@ -1,4 +1,4 @@
-#include "actors/session/fence.hpp"
+#include "actors/state/fence.hpp"
 
 #include <future>
 
@@ -14,7 +14,7 @@ Reply ask(const Send& send) {
   return reply.get();
 }
 
-struct Reader final : Applicant {
+struct Holder final : Applicant {
   bool is_cancelled() const override { return false; }
   void withdrawn() override {}
   void granted() override { std::exchange(reply, nullptr)(true); }
@@ -24,14 +24,14 @@ struct Reader final : Applicant {
 
 }  // namespace
 
-Fence::Fence(const std::vector<VariableEntry*>& variables, Queues queues)
+Fence::Fence(const std::vector<VariableEntry*>& variables, Queues queues, Access access)
     : queues_{std::move(queues)} {
   for (const VariableEntry* variable : variables) {
     if (!leased_.empty() && leased_.back() == variable->actor) continue;
-    Reader reader;
+    Holder holder;
     ask<bool>([&](const auto& reply) {
-      reader.reply = reply;
-      variable->actor->send(LeaseTable::Acquire{&reader, false});
+      holder.reply = reply;
+      variable->actor->send(LeaseTable::Acquire{&holder, access == Access::write});
     });
     leased_.push_back(variable->actor);
   }

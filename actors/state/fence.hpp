@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/state/resources.hpp"
+#include "actors/state/resource.hpp"
 
 namespace actorflow {
 
@@ -10,8 +10,11 @@ class Fence {
  public:
   using Queues = std::map<std::string, std::shared_ptr<QueueActor>>;
 
+  /// With `write`, its holder alone may touch the variables, and may change them.
+  enum class Access { read, write };
+
   /// `variables` are in order of rank.
-  Fence(const std::vector<VariableEntry*>& variables, Queues queues);
+  Fence(const std::vector<VariableEntry*>& variables, Queues queues, Access access = Access::read);
   Fence(const Fence&) = delete;
   Fence& operator=(const Fence&) = delete;
   ~Fence();

@@ -1,0 +1,193 @@
+#include "actors/step/interpreter.hpp"
+
+#include <bit>
+
+#include "actors/step/numerics.hpp"
+#include "actors/step/step.hpp"
+#include "schema/fail.hpp"
+
+namespace actorflow {
+namespace {
+
+using Kind = Instruction::Kind;
+
+void forward(const Instruction& instruction, const Scene& scene) {
+  for (uint32_t port = 0; port < instruction.output_count; ++port) {
+    scene.slots[instruction.first_output + port] = scene.take(instruction.inputs[port]);
+  }
+}
+
+void branch(const Instruction& instruction, const Scene& scene) {
+  const Tensor& choice = scene.slots[instruction.inputs[1].slot];
+  require(choice.shape().rank() == 0, "it must choose by a scalar, not by {}", choice.shape());
+  // An index that is out of range chooses the last branch.
+  const uint32_t port =
+      choice.dtype() == DType::boolean
+          ? static_cast<uint32_t>(choice.item<bool>())
+          : std::min(static_cast<uint32_t>(choice.item<int32_t>()), instruction.output_count - 1);
+  scene.slots[instruction.first_output + port] = scene.take(instruction.inputs[0]);
+}
+
+/// Returns whether any input was live.
+bool merge(const Instruction& instruction, const Scene& scene) {
+  const auto& inputs = instruction.inputs;
+  const auto live = std::ranges::find_if(
+      inputs, [&](const InputBinding& input) { return scene.slots[input.slot].has_value(); });
+  if (live == inputs.end()) return false;
+  const ValueInfo& declared = instruction.node->outputs[0];
+  const Tensor& value = scene.slots[live->slot];
+  if (instruction.node->merges_loop && !declared.resource &&
+      (value.dtype() != declared.dtype ||
+       (declared.shape.has_rank() && !declared.shape.is_compatible_with(value.shape())))) {
+    fail(ErrorCode::invalid_argument, "the loop's value must stay {} {}", declared.dtype,
+         declared.shape);
+  }
+  scene.slots[instruction.first_output] = scene.take(*live);
+  const uint32_t index_slot = instruction.first_output + 1;
+  if (std::ranges::count(instruction.releases, index_slot) == 0) {
+    scene.slots[index_slot] = Tensor::scalar(static_cast<int32_t>(live - inputs.begin()));
+  }
+  return true;
+}
+
+/// Moves what an iteration has given to where it is next needed. Returns whether the loop goes on.
+bool pass_on(const Loop& loop, Tensor* inner, Tensor* outputs) {
+  for (size_t i = 0; i < loop.exits.size(); ++i) {
+    if (inner[loop.exits[i]].has_value()) outputs[i] = std::move(inner[loop.exits[i]]);
+  }
+  bool goes_on = false;
+  for (const Loop::Carry& carry : loop.carries) {
+    goes_on = goes_on || inner[carry.from].has_value();
+    inner[carry.to] = std::move(inner[carry.from]);
+  }
+  return goes_on;
+}
+
+}  // namespace
+
+uint64_t Scene::inner_iteration(uint64_t number) const {
+  constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  return (std::rotl(iteration, 27) + number + 1) * golden_ratio;
+}
+
+Error Scene::blame(const Instruction& instruction, const Error& error) const {
+  std::vector<std::string> inputs;
+  for (size_t i = 0; i < instruction.inputs.size(); ++i) {
+    const Tensor& tensor = slots[instruction.inputs[i].slot];
+    const auto& edges = instruction.node->inputs;
+    if (tensor.has_value() && !(i < edges.size() && edges[i].info().resource)) {
+      inputs.push_back(fmt::format("{} {}", tensor.dtype(), tensor.shape()));
+    }
+  }
+  const std::string given =
+      inputs.empty() ? "" : fmt::format(", given {}", fmt::join(inputs, " and "));
+  return error.at(
+      fmt::format("{} on {}{}", instruction.node->label(), step->device().name.to_string(), given));
+}
+
+void clear_slots(const Block& block, Tensors& slots) {
+  for (size_t slot = 0; slot < slots.size(); ++slot) {
+    if (!block.initial_slots[slot].has_value()) slots[slot].reset();
+  }
+}
+
+/// A loop that never waits, whose iterations all use the same slots.
+struct Interpreter::InnerLoop {
+  explicit InnerLoop(const Loop& loop) : slots{loop.body.initial_slots}, body{loop.body.units[0]} {}
+
+  bool run(const Instruction& instruction, const Scene& outer) {
+    const Loop& loop = *instruction.loop;
+    const size_t count = loop.body.units[0].instructions.size();
+    for (size_t i = 0; i < instruction.inputs.size(); ++i) {
+      slots[i] = outer.take(instruction.inputs[i]);
+    }
+    uint64_t number = 0;
+    do {
+      const Scene scene{outer.step, slots.data(), outer.inner_iteration(number++)};
+      for (size_t index = 0; index < count; ++index) {
+        if (outer.step->is_cancelled() || !body.execute(index, scene)) return false;
+      }
+    } while (pass_on(loop, slots.data(), outer.slots + instruction.first_output));
+    return true;
+  }
+
+  Tensors slots;
+  Interpreter body;
+};
+
+Interpreter::Interpreter(const Unit& unit) : unit_{unit}, caches_(unit.instructions.size()) {}
+Interpreter::~Interpreter() = default;
+
+Specialization& Interpreter::specialize(size_t index, const Scene& scene) {
+  return caches_[index].find(unit_.instructions[index], scene.slots,
+                             scene.step->device().resources.threads);
+}
+
+bool Interpreter::execute(size_t index, const Scene& scene) {
+  const Instruction& instruction = unit_.instructions[index];
+  bool ran = !scene.is_dead(instruction);
+  if (instruction.kind == Kind::loop && !run_loop(index, scene)) return false;
+  try {
+    switch (ran ? instruction.kind : Kind::loop) {
+      case Kind::compute:
+        compute(index, scene);
+        break;
+      case Kind::constant:
+        if (instruction.output_count > 0) scene.slots[instruction.first_output] = instruction.token;
+        break;
+      case Kind::forward:
+        forward(instruction, scene);
+        break;
+      case Kind::branch:
+        branch(instruction, scene);
+        break;
+      case Kind::merge:
+        ran = merge(instruction, scene);
+        break;
+      case Kind::loop:
+        break;
+    }
+  } catch (...) {
+    throw scene.blame(instruction, Error::from_current_exception());
+  }
+  scene.retire(instruction, ran);
+  return true;
+}
+
+void Interpreter::compute(size_t index, const Scene& scene) {
+  const Instruction& instruction = unit_.instructions[index];
+  Step& step = *scene.step;
+  const Specialization& ready = specialize(index, scene);
+  detail::Invocation invocation{&step.device().resources, scene.slots, instruction.inputs,
+                                scene.slots + instruction.first_output, ready.outputs};
+  if (instruction.random != nullptr) invocation.random = step.draw(instruction, scene.iteration);
+  std::optional<NumericsCheck> check;
+  if (step.checks_numerics()) check.emplace(instruction, scene.slots);
+  KernelContext context{invocation};
+  ready.kernel(context);
+  used_team_ = used_team_ || invocation.used_team;
+  for (size_t port = 0; port < ready.outputs.size(); ++port) {
+    require(invocation.outputs[port].has_value() || instruction.node->op->traits.gives_dead,
+            "its kernel did not set output {}", port);
+  }
+  step.spend_input(instruction);
+  if (check) check->require_finite_results();
+}
+
+bool Interpreter::run_loop(size_t index, const Scene& scene) {
+  const Instruction& instruction = unit_.instructions[index];
+  std::unique_ptr<InnerLoop>& inner = loops_[index];
+  if (!inner) inner = std::make_unique<InnerLoop>(*instruction.loop);
+  scene.step->spend_input(instruction);
+  try {
+    const bool finished = inner->run(instruction, scene);
+    clear_slots(instruction.loop->body, inner->slots);
+    used_team_ = inner->body.take_used_team() || used_team_;
+    return finished;
+  } catch (...) {
+    clear_slots(instruction.loop->body, inner->slots);
+    throw;
+  }
+}
+
+}  // namespace actorflow

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "actors/plan/specialization.hpp"
+
+namespace actorflow {
+
+class Step;
+
+/// Where instructions execute.
+struct Scene {
+  Step* step = nullptr;
+  Tensor* slots = nullptr;
+  /// Tells an iteration from every other in the step; 0 outside loops.
+  uint64_t iteration = 0;
+
+  /// That of iteration `number` of a loop that runs here.
+  uint64_t inner_iteration(uint64_t number) const;
+
+  bool is_dead(const Instruction& instruction) const {
+    return std::ranges::any_of(instruction.guards,
+                               [&](uint32_t slot) { return !slots[slot].has_value(); });
+  }
+  /// Moved, if nothing else needs it.
+  Tensor take(const InputBinding& input) const {
+    return input.last_use ? std::move(slots[input.slot]) : slots[input.slot];
+  }
+  /// Ends an instruction's turn. The outputs of a dead one stay empty.
+  void retire(const Instruction& instruction, bool ran) const {
+    if (ran && instruction.pulse) slots[*instruction.pulse] = instruction.token;
+    for (const uint32_t slot : instruction.releases) slots[slot].reset();
+  }
+  /// `error`, with the node, the device and the shapes of the inputs.
+  Error blame(const Instruction& instruction, const Error& error) const;
+};
+
+/// Empties all but the constants.
+void clear_slots(const Block& block, Tensors& slots);
+
+/// Executes the instructions of one unit, and keeps their kernels for the next time.
+class Interpreter {
+ public:
+  explicit Interpreter(const Unit& unit);
+  Interpreter(const Interpreter&) = delete;
+  Interpreter& operator=(const Interpreter&) = delete;
+  ~Interpreter();
+
+  Specialization& specialize(size_t index, const Scene& scene);
+  /// Returns false if it is a loop that the step's cancellation ended. What it throws is blamed.
+  bool execute(size_t index, const Scene& scene);
+  /// Whether a kernel has used the whole thread budget since the last call.
+  bool take_used_team() { return std::exchange(used_team_, false); }
+
+ private:
+  struct InnerLoop;
+
+  void compute(size_t index, const Scene& scene);
+  bool run_loop(size_t index, const Scene& scene);
+
+  const Unit& unit_;
+  std::vector<SpecializationCache> caches_;
+  std::map<size_t, std::unique_ptr<InnerLoop>> loops_;
+  bool used_team_ = false;
+};
+
+}  // namespace actorflow
