@@ -1,49 +1,8 @@
-#include <cmath>
-
 #include "kernels/cpu/elementwise.hpp"
-#include "kernels/cpu/strided.hpp"
-#include "schema/memory.hpp"
+#include "kernels/cpu/wide_types.hpp"
 
 namespace actorflow::cpu {
 namespace {
-
-template <class T>
-T floor_mod(T a, T b) {
-  T remainder{};
-  if constexpr (std::is_integral_v<T>) {
-    require(b != 0, "integer division by zero");
-    if (std::is_signed_v<T> && b == static_cast<T>(-1)) return 0;  // The lowest integer would trap.
-    remainder = static_cast<T>(a % b);
-  } else {
-    remainder = std::fmod(a, b);
-  }
-  return remainder != 0 && (remainder > 0) != (b > 0) ? plus(remainder, b) : remainder;
-}
-
-template <class T>
-T floor_div(T a, T b) {
-  if constexpr (std::is_integral_v<T>) {
-    require(b != 0, "integer division by zero");
-    if (std::is_signed_v<T> && b == static_cast<T>(-1)) return minus(T{0}, a);
-    return static_cast<T>(a / b - (a % b != 0 && (a > 0) != (b > 0) ? 1 : 0));
-  } else {
-    return std::floor(a / b);
-  }
-}
-
-template <class T>
-T power(T base, T exponent) {
-  if constexpr (std::is_integral_v<T>) {
-    require(std::cmp_greater_equal(exponent, 0), "an integer cannot be raised to a negative power");
-    T result = 1;
-    for (; exponent > 0; exponent /= 2, base = times(base, base)) {
-      if (exponent % 2 == 1) result = times(result, base);
-    }
-    return result;
-  } else {
-    return std::pow(base, exponent);
-  }
-}
 
 constexpr auto add_n = []<class T>(const KernelSetup& setup) {
   return [terms = setup.input_count()](KernelContext& c) {
@@ -60,68 +19,83 @@ constexpr auto add_n = []<class T>(const KernelSetup& setup) {
 };
 
 template <class T>
-Kernel select_as(const StridedWalk<4>& walk) {
-  return [walk](KernelContext& c) {
-    const bool* condition = c.in<bool>(0);
-    const T* a = c.in<T>(1);
-    const T* b = c.in<T>(2);
-    T* out = c.out<T>();
-    c.parallel_for(walk.count(), 4, [&](int64_t begin, int64_t end) {
-      const auto step = walk.steps();
-      walk.visit(begin, end, [&](const auto& at, int64_t length) {
-        for (int64_t i = 0; i < length; ++i) {
-          out[at[3] + i] =
-              condition[at[0] + i * step[0]] ? a[at[1] + i * step[1]] : b[at[2] + i * step[2]];
-        }
-      });
-    });
+T conjugated(T x) {
+  if constexpr (is_complex_v<T>) {
+    return std::conj(x);
+  } else {
+    return x;
+  }
+}
+
+constexpr auto inexact_types = float_types + complex_types;
+
+/// Zero where `b` is, whatever `function(a, b)` gives.
+template <class Function>
+KernelFactory zero_by_second(Function function) {
+  return binary(
+      inexact_types, [function]<class T>(T a, T b) { return b == T{} ? T{} : function(a, b); }, 2);
+}
+
+constexpr auto squared_difference = [](auto a, auto b) {
+  return times(conjugated(minus(a, b)), minus(a, b));
+};
+
+// Of a function's result and the gradient that arrives.
+constexpr auto reciprocal_grad = []<class T>(T y, T dy) { return -dy * conjugated(y * y); };
+constexpr auto rsqrt_grad = []<class T>(T y, T dy) {
+  return T{-0.5} * (dy * conjugated(y)) * conjugated(y * y);
+};
+constexpr auto sigmoid_grad = []<class T>(T y, T dy) {
+  return dy * conjugated(y) * conjugated(T{1} - y);
+};
+constexpr auto sqrt_grad = []<class T>(T y, T dy) { return T{0.5} * dy / conjugated(y); };
+constexpr auto tanh_grad = []<class T>(T y, T dy) { return dy * conjugated(T{1} - y * y); };
+
+/// The shape rule has the answer where the shapes do not broadcast.
+KernelFactory equality(KernelFactory compare) {
+  return [compare = std::move(compare)](const KernelSetup& setup) {
+    return setup.outputs()[0].value.has_value() ? known_outputs(setup) : compare(setup);
   };
 }
 
-Kernel select(const KernelSetup& setup) {
-  const Shape& shape = setup.outputs()[0].shape;
-  const auto strides = [&](size_t input) { return broadcast_strides(setup.shape(input), shape); };
-  const StridedWalk<4> walk{shape, {strides(0), strides(1), strides(2), dense_strides(shape)}};
-  return dispatch(plain_types + Types<std::string>{}, setup.dtype(1),
-                  [&]<class T>() { return select_as<T>(walk); });
+KernelFactory or_joining_strings(KernelFactory add) {
+  return [add = std::move(add)](const KernelSetup& setup) {
+    if (setup.dtype(0) != DType::string) return add(setup);
+    return binary_kernel(setup, binary_loop<std::string>(std::plus<std::string>{}), 100);
+  };
 }
 
 }  // namespace
 
 std::vector<KernelDef> binary_kernels() {
   constexpr auto comparable = number_types + Types<bool, std::string>{};
-  constexpr int64_t unvectorized = 40;
   const KernelFactory add = binary(number_types, [](auto a, auto b) { return plus(a, b); });
   return {
+      {"Add", or_joining_strings(add)},
       {"AddN", typed(number_types, add_n)},
       {"AddV2", add},
       {"BiasAdd", add},
       {"Sub", binary(number_types, [](auto a, auto b) { return minus(a, b); })},
       {"Mul", binary(number_types, [](auto a, auto b) { return times(a, b); })},
-      {"RealDiv", binary(float_types + complex_types, std::divides{}, 2)},
-      {"DivNoNan", binary(
-                       float_types, [](auto a, auto b) { return b == 0 ? 0 : a / b; }, 2)},
-      {"FloorDiv", binary(
-                       real_types, [](auto a, auto b) { return floor_div(a, b); }, unvectorized)},
-      {"FloorMod", binary(
-                       real_types, [](auto a, auto b) { return floor_mod(a, b); }, unvectorized)},
-      {"Pow", binary(
-                  real_types, [](auto a, auto b) { return power(a, b); }, unvectorized)},
+      {"MulNoNan", zero_by_second(std::multiplies{})},
+      {"RealDiv", binary(inexact_types, std::divides{}, 2)},
+      {"DivNoNan", zero_by_second(std::divides{})},
       {"Maximum", binary(real_types, [](auto a, auto b) { return larger(a, b); })},
       {"Minimum", binary(real_types, [](auto a, auto b) { return smaller(a, b); })},
-      {"SquaredDifference",
-       binary(real_types, [](auto a, auto b) { return times(minus(a, b), minus(a, b)); })},
-      {"SigmoidGrad", binary(float_types, [](auto y, auto dy) { return dy * y * (1 - y); })},
-      {"TanhGrad", binary(float_types, [](auto y, auto dy) { return dy * (1 - y * y); })},
-      {"Equal", binary(comparable, std::equal_to{})},
-      {"NotEqual", binary(comparable, std::not_equal_to{})},
+      {"SquaredDifference", widened(binary(wide_number_types, squared_difference), widen_small)},
+      {"ReciprocalGrad", zero_by_second(reciprocal_grad)},
+      {"RsqrtGrad", zero_by_second(rsqrt_grad)},
+      {"SigmoidGrad", binary(inexact_types, sigmoid_grad)},
+      {"SqrtGrad", zero_by_second(sqrt_grad)},
+      {"TanhGrad", binary(inexact_types, tanh_grad)},
+      {"Equal", equality(binary(comparable, std::equal_to{}))},
+      {"NotEqual", equality(binary(comparable, std::not_equal_to{}))},
       {"Less", binary(real_types, std::less{})},
       {"LessEqual", binary(real_types, std::less_equal{})},
       {"Greater", binary(real_types, std::greater{})},
       {"GreaterEqual", binary(real_types, std::greater_equal{})},
       {"LogicalAnd", binary(Types<bool>{}, std::logical_and{})},
       {"LogicalOr", binary(Types<bool>{}, std::logical_or{})},
-      {"SelectV2", select},
   };
 }
 

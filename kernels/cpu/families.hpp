@@ -11,13 +11,20 @@ std::vector<KernelDef> binary_kernels();
 std::vector<KernelDef> control_flow_kernels();
 std::vector<KernelDef> list_kernels();
 std::vector<KernelDef> tensor_array_kernels();
+std::vector<KernelDef> check_kernels();
 std::vector<KernelDef> convolution_kernels();
+std::vector<KernelDef> gather_kernels();
 std::vector<KernelDef> linalg_kernels();
 std::vector<KernelDef> nn_kernels();
 std::vector<KernelDef> pooling_kernels();
 std::vector<KernelDef> random_kernels();
 std::vector<KernelDef> reduce_kernels();
+std::vector<KernelDef> scalar_binary_kernels();
+std::vector<KernelDef> search_kernels();
+std::vector<KernelDef> segment_kernels();
+std::vector<KernelDef> select_kernels();
 std::vector<KernelDef> shape_kernels();
+std::vector<KernelDef> slicing_kernels();
 std::vector<KernelDef> unary_kernels();
 std::vector<KernelDef> variable_kernels();
 
@@ -29,13 +36,20 @@ inline constexpr std::array kernel_families{
     control_flow_kernels,
     list_kernels,
     tensor_array_kernels,
+    check_kernels,
     convolution_kernels,
+    gather_kernels,
     linalg_kernels,
     nn_kernels,
     pooling_kernels,
     random_kernels,
     reduce_kernels,
+    scalar_binary_kernels,
+    search_kernels,
+    segment_kernels,
+    select_kernels,
     shape_kernels,
+    slicing_kernels,
     unary_kernels,
     variable_kernels,
 };

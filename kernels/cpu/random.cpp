@@ -1,8 +1,9 @@
 // Element i comes from block i / lanes of the node's stream, whichever thread makes it.
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
-#include "kernels/cpu/family.hpp"
+#include "kernels/cpu/rows.hpp"
 
 namespace actorflow::cpu {
 namespace {
@@ -90,12 +91,81 @@ constexpr auto truncated = []<class T>(const RandomStream& stream, uint64_t bloc
   return truncated_lanes<T>(stream, block);
 };
 
+Kernel uniform_integers(const KernelSetup& setup) {
+  return [shape = setup.outputs()[0].shape, dtype = setup.dtype(1)](KernelContext& c) {
+    const int64_t low = IndexInput{c, 1}.all()[0];
+    const int64_t high = IndexInput{c, 2}.all()[0];
+    const int64_t count = shape.element_count();
+    require(low < high || count == 0, "there is no integer from {} up to {}", low, high);
+    const IndexList draws{c, count};
+    const RandomStream stream = c.random();
+    c.parallel_for(count, 100, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        draws[i] = plus(low, static_cast<int64_t>(stream.below(minus(high, low), i)));
+      }
+    });
+    c.set_output(0, draws.as(c, dtype, shape));
+  };
+}
+
+/// By Fisher and Yates.
+Kernel shuffle(const KernelSetup& setup) {
+  const Shape& shape = setup.shape(0);
+  if (shape.element_count() <= 1) return reshaping(setup);
+  return [shape, layout = RowLayout::along(shape, 0)](KernelContext& c) {
+    const IndexList order{c, layout.rows};
+    std::iota(order.all().begin(), order.all().end(), 0);
+    for (int64_t last = layout.rows - 1; last > 0; --last) {
+      std::swap(order[last], order[static_cast<int64_t>(c.random().below(last + 1, last))]);
+    }
+    c.set_output(0, gather_rows(c, c.input(0), layout, order.all(), shape));
+  };
+}
+
+/// Turns logits into the running sum of their weights. One that is not finite has none.
+void accumulate_weights(std::span<double> logits) {
+  double largest = std::numeric_limits<double>::lowest();
+  for (const double logit : logits) {
+    if (std::isfinite(logit)) largest = std::max(largest, logit);
+  }
+  double total = 0;
+  for (double& logit : logits) {
+    if (std::isfinite(logit)) total += std::exp(logit - largest);
+    logit = total;
+  }
+}
+
+Kernel multinomial(const KernelSetup& setup) {
+  return [shape = setup.outputs()[0].shape, dtype = setup.outputs()[0].dtype,
+          classes = setup.shape(0)[1]](KernelContext& c) {
+    Tensor logits = writable(c, converted(c, c.input(0), DType::float64));
+    const std::span all = logits.mutable_values<double>();
+    const int64_t count = shape[1];
+    const IndexList draws{c, shape.element_count()};
+    const RandomStream stream = c.random();
+    c.parallel_for(shape[0], 40 * classes + 100 * count, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const std::span sums = all.subspan(row * classes, classes);
+        accumulate_weights(sums);
+        for (int64_t i = row * count; i < (row + 1) * count; ++i) {
+          const double point = uniform_lanes<double>(stream, i, 53)[0] * sums.back();
+          draws[i] = std::upper_bound(sums.begin(), sums.end(), point) - sums.begin();
+        }
+      }
+    });
+    c.set_output(0, draws.as(c, dtype, shape));
+  };
+}
+
 }  // namespace
 
 std::vector<KernelDef> random_kernels() {
   return {
+      {"Multinomial", unless_empty(multinomial)},
+      {"RandomShuffle", shuffle},
       {"RandomStandardNormal", sampling(normal, 400)},
       {"RandomUniform", uniform},
+      {"RandomUniformInt", uniform_integers},
       {"TruncatedNormal", sampling(truncated, 500)},
   };
 }

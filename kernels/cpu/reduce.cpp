@@ -1,4 +1,5 @@
-#include "kernels/cpu/family.hpp"
+#include "kernels/cpu/rows.hpp"
+#include "kernels/cpu/wide_types.hpp"
 
 namespace actorflow::cpu {
 namespace {
@@ -32,6 +33,12 @@ template <class T>
 struct Sum {
   static T identity() { return T{}; }
   static T combine(T a, T b) { return plus(a, b); }
+};
+
+template <class T>
+struct Product {
+  static T identity() { return T{1}; }
+  static T combine(T a, T b) { return times(a, b); }
 };
 
 template <class T>
@@ -160,40 +167,86 @@ constexpr auto l2_loss = []<class T>(const KernelSetup& setup) {
   };
 };
 
-template <class Better>
+/// The first position of the value that `Op` would keep. A NaN is passed over.
+template <template <class> class Op, class Better>
 constexpr auto position = []<class T>(const KernelSetup& setup) {
   const Pass pass = plan_passes(setup.shape(0), *setup.integers(1)).front();
   return [pass, result = setup.outputs()[0].dtype,
           shape = setup.outputs()[0].shape](KernelContext& c) {
     const T* in = c.in<T>(0);
-    Tensor positions = c.temporary(DType::int64, shape);
-    int64_t* out = positions.mutable_values<int64_t>().data();
-    c.parallel_for(positions.size(), 4 * pass.length, [&](int64_t begin, int64_t end) {
+    const IndexList positions{c, pass.outer * pass.inner};
+    c.parallel_for(pass.outer * pass.inner, 4 * pass.length, [&](int64_t begin, int64_t end) {
       for (int64_t item = begin; item < end; ++item) {
         const T* x = in + item / pass.inner * pass.length * pass.inner + item % pass.inner;
-        int64_t best = 0;
-        for (int64_t i = 1; i < pass.length; ++i) {
-          if (Better{}(x[i * pass.inner], x[best * pass.inner])) best = i;
+        T best = Op<T>::identity();
+        int64_t at = 0;
+        for (int64_t i = 0; i < pass.length; ++i) {
+          if (!Better{}(x[i * pass.inner], best)) continue;
+          best = x[i * pass.inner];
+          at = i;
         }
-        out[item] = best;
+        positions[item] = at;
       }
     });
-    c.set_output(0, positions.cast(result));
+    c.set_output(0, positions.as(c, result, shape));
   };
 };
+
+/// Writes the running results of `length` rows of `width`, which lie `step` apart.
+template <class Op, class T>
+void accumulate(const T* in, int64_t length, int64_t width, int64_t step, bool exclusive,
+                T* __restrict out) {
+  if (exclusive) std::fill_n(out, width, Op::identity());
+  if (!exclusive) std::copy_n(in, width, out);
+  for (int64_t row = 1; row < length; ++row) {
+    const T* terms = in + (exclusive ? row - 1 : row) * step;
+    T* results = out + row * step;
+    for (int64_t i = 0; i < width; ++i) results[i] = Op::combine(results[i - step], terms[i]);
+  }
+}
+
+template <template <class> class Op>
+constexpr auto cumulative = []<class T>(const KernelSetup& setup) {
+  return [pass = plan_passes(setup.shape(0), *setup.integers(1)).front(),
+          exclusive = setup.attrs().get_or("exclusive", false),
+          reverse = setup.attrs().get_or("reverse", false)](KernelContext& c) {
+    const T* in = c.in<T>(0);
+    T* out = c.out<T>();
+    c.parallel_for(pass.outer, 2 * pass.length * pass.inner, [&](int64_t begin, int64_t end) {
+      for (int64_t block = begin; block < end; ++block) {
+        const int64_t first = (block * pass.length + (reverse ? pass.length - 1 : 0)) * pass.inner;
+        accumulate<Op<T>>(in + first, pass.length, pass.inner, reverse ? -pass.inner : pass.inner,
+                          exclusive, out + first);
+      }
+    });
+  };
+};
+
+/// Passes the input on where each result would be of one element.
+KernelFactory unless_trivial(KernelFactory factory) {
+  return unless_empty([factory = std::move(factory)](const KernelSetup& setup) {
+    const bool trivial = setup.shape(0).element_count() == setup.outputs()[0].shape.element_count();
+    return trivial ? reshaping(setup) : factory(setup);
+  });
+}
 
 }  // namespace
 
 std::vector<KernelDef> reduce_kernels() {
   return {
-      {"ArgMax", typed(real_types, position<std::greater<>>)},
-      {"ArgMin", typed(real_types, position<std::less<>>)},
+      {"All", unless_trivial(typed(Types<bool>{}, reduction<Min>))},
+      {"Any", unless_trivial(typed(Types<bool>{}, reduction<Max>))},
+      {"ArgMax", unless_empty(typed_wide(wide_real_types, position<Max, std::greater<>>))},
+      {"ArgMin", unless_empty(typed_wide(wide_real_types, position<Min, std::less<>>))},
       {"BiasAddGrad", typed(number_types, bias_add_grad)},
+      {"Cumprod", unless_empty(typed_wide(wide_number_types, cumulative<Product>))},
+      {"Cumsum", unless_empty(typed_wide(wide_number_types, cumulative<Sum>))},
       {"L2Loss", typed(float_types, l2_loss)},
-      {"Max", typed(real_types, reduction<Max>)},
-      {"Mean", mean_of_any},
-      {"Min", typed(real_types, reduction<Min>)},
-      {"Sum", typed(number_types, reduction<Sum>)},
+      {"Max", unless_trivial(typed(real_types, reduction<Max>))},
+      {"Mean", unless_trivial(mean_of_any)},
+      {"Min", unless_trivial(typed(real_types, reduction<Min>))},
+      {"Prod", unless_trivial(typed_wide(wide_number_types, reduction<Product>))},
+      {"Sum", unless_trivial(typed_wide(wide_number_types, reduction<Sum>))},
   };
 }
 

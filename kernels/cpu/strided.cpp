@@ -1,15 +1,9 @@
 #include "kernels/cpu/strided.hpp"
 
-#include <cstring>
+#include "kernels/cpu/by_size.hpp"
 
 namespace actorflow::cpu {
 namespace {
-
-/// Stands for every plain dtype of this size.
-template <size_t Size>
-struct [[gnu::may_alias]] Bytes {
-  std::array<unsigned char, Size> bytes;
-};
 
 template <class T>
 void copy_row(const void* from, int64_t from_step, void* to, int64_t to_step, int64_t length) {
@@ -21,22 +15,6 @@ void copy_row(const void* from, int64_t from_step, void* to, int64_t to_step, in
     std::fill_n(target, length, T{*source});
   } else {
     for (int64_t i = 0; i < length; ++i) target[i * to_step] = source[i * from_step];
-  }
-}
-
-auto row_copy_for(DType dtype) {
-  if (dtype == DType::string) return copy_row<std::string>;
-  switch (size_of(dtype)) {
-    case 1:
-      return copy_row<Bytes<1>>;
-    case 2:
-      return copy_row<Bytes<2>>;
-    case 4:
-      return copy_row<Bytes<4>>;
-    case 8:
-      return copy_row<Bytes<8>>;
-    default:
-      return copy_row<Bytes<16>>;
   }
 }
 
@@ -71,7 +49,7 @@ StridedCopy::StridedCopy(DType dtype, const Shape& block, const Place& from, con
       from_offset_{from.offset},
       to_offset_{to.offset},
       element_size_{static_cast<int64_t>(size_of(dtype))},
-      copy_row_{row_copy_for(dtype)} {}
+      copy_row_{dispatch_by_size(dtype, []<class T>() -> RowCopy { return copy_row<T>; })} {}
 
 void StridedCopy::operator()(KernelContext& c, const void* from, void* to) const {
   c.parallel_for(walk_.count(), 1, [&](int64_t begin, int64_t end) {

@@ -11,14 +11,20 @@ std::vector<OpDef> control_flow_ops();
 std::vector<OpDef> file_ops();
 std::vector<OpDef> list_ops();
 std::vector<OpDef> tensor_array_ops();
+std::vector<OpDef> check_ops();
 std::vector<OpDef> convolution_ops();
 std::vector<OpDef> elementwise_ops();
+std::vector<OpDef> gather_ops();
 std::vector<OpDef> linalg_ops();
 std::vector<OpDef> nn_ops();
 std::vector<OpDef> queue_ops();
 std::vector<OpDef> random_ops();
 std::vector<OpDef> reduce_ops();
+std::vector<OpDef> search_ops();
+std::vector<OpDef> segment_ops();
 std::vector<OpDef> shape_ops();
+std::vector<OpDef> slicing_ops();
+std::vector<OpDef> unary_ops();
 std::vector<OpDef> variable_ops();
 
 /// False for an op that a user registered.
@@ -32,14 +38,20 @@ inline constexpr std::array op_families{
     file_ops,
     list_ops,
     tensor_array_ops,
+    check_ops,
     convolution_ops,
     elementwise_ops,
+    gather_ops,
     linalg_ops,
     nn_ops,
     queue_ops,
     random_ops,
     reduce_ops,
+    search_ops,
+    segment_ops,
     shape_ops,
+    slicing_ops,
+    unary_ops,
     variable_ops,
 };
 // clang-format on

@@ -106,6 +106,14 @@ Output unbroadcast(const Output& gradient, const Output& operand) {
   if (shape.is_known() && shape == gradient.shape()) return gradient;
   if (shape.rank() == 0) return sum(gradient);
   const Output sizes = shape_of(operand);
+  if (const int rank = gradient.shape().rank(); shape.is_known() && rank >= shape.rank()) {
+    Axes repeated;
+    for (int axis = 0; axis < rank; ++axis) {
+      if (axis < rank - shape.rank() || shape[axis - rank] == 1) repeated.push_back(axis);
+    }
+    const Output total = repeated.empty() ? gradient : sum(gradient, repeated);
+    return total.shape() == shape ? total : reshape(total, sizes);
+  }
   const Output axes = add_op("BroadcastGradientArgs", {sizes, shape_of(gradient)});
   return reshape(add_op("Sum", {gradient, axes}), sizes);
 }

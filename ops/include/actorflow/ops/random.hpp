@@ -12,5 +12,11 @@ Output random_uniform(const Output& sizes, DType dtype = DType::float32);
 Output random_normal(const Output& sizes, DType dtype = DType::float32);
 /// Standard normal, drawn again when beyond two standard deviations.
 Output truncated_normal(const Output& sizes, DType dtype = DType::float32);
+/// From `low` up to, but not including, `high`, which is an int32 or int64 scalar.
+Output random_integers(const Output& sizes, const Operand& low, const Output& high);
+/// The rows of `x` in a random order.
+Output random_shuffle(const Output& x);
+/// For each row of `logits`, `count` classes as int64, drawn by their softmax.
+Output multinomial(const Output& logits, int64_t count);
 
 }  // namespace actorflow
