@@ -74,22 +74,65 @@ Rows array_rows() {
        {matrix()},
        raw("Unpack", {{"axis", int64_t{1}}, {"num", int64_t{3}}}, 1),
        reals({2, 5})},
-      {"Slice",
-       {matrix()},
-       [](In x) {
-         return slice(x[0], {1, 1}, {1, any});
-       },
-       reals({5, 6}, {1, 2})},
-      {"Pad",
-       {reals({1, 2}, {1, 2})},
-       [](In x) {
-         return pad(x[0], {{1, 0}, {0, 1}});
-       },
-       reals({0, 0, 0, 1, 2, 0}, {2, 3})},
   };
 }
 
-const TablePart part{array_rows};
+Rows rearranging_rows() {
+  const Tensor wide = reals({1, 2, 3, 4, 5, 6, 7, 8}, {2, 4});
+  return {
+      {"ShapeN", {matrix(), image()}, [](In x) { return shapes_of(x)[1]; }, ints({1, 3, 3, 1})},
+      {"BroadcastArgs",
+       {ints({3, 1}), ints({2, 1, 4})},
+       [](In x) { return broadcast_sizes(x[0], x[1]); },
+       ints({2, 3, 4})},
+      {"Bitcast",
+       {ints({0x3f800000})},
+       [](In x) { return bitcast(x[0], DType::float32); },
+       reals({1})},
+      {"Bitcast",
+       {ints({-1})},
+       [](In x) { return bitcast(x[0], DType::uint16); },
+       reals({65535, 65535}, {1, 2})},
+      {"LinSpace", {real(2)}, [](In x) { return linspace(1, x[0], 3); }, reals({1, 1.5, 2})},
+      {"Concat", {Tensor::scalar(0), reals({1}), reals({2, 3})}, raw("Concat"), reals({1, 2, 3})},
+      {"Split", {wide}, [](In x) { return split(x[0], 2, -1)[1]; }, reals({3, 4, 7, 8}, {2, 2})},
+      {"Split",
+       {Tensor::scalar(0), wide},
+       raw("Split", {{"num_split", int64_t{2}}}),
+       wide.rows(0, 1)},
+      {"SplitV",
+       {wide},
+       [](In x) {
+         return split_into(x[0], {1, any, 0, 1}, 1)[1];
+       },
+       reals({2, 3, 6, 7}, {2, 2})},
+      {"Tile",
+       {reals({1, 2, 3, 4}, {2, 2})},
+       [](In x) {
+         return tile(x[0], {2, 2});
+       },
+       reals({1, 2, 1, 2, 3, 4, 3, 4, 1, 2, 1, 2, 3, 4, 3, 4}, {4, 4})},
+      {"Tile", {random_tensor({2, 1, 3, 1, 2}), ints({2, 3, 1, 1, 2})}, raw("Tile")},
+      {"ReverseV2",
+       {matrix()},
+       [](In x) { return reverse(x[0], {-1}); },
+       reals({3, 2, 1, 6, 5, 4}, {2, 3})},
+      {"ReverseSequence",
+       {wide, ints({3, 0})},
+       [](In x) { return reverse_sequence(x[0], x[1]); },
+       reals({3, 2, 1, 4, 5, 6, 7, 8}, {2, 4})},
+      {"ReverseSequence",
+       {matrix(), ints({2, 1, 2})},
+       [](In x) { return reverse_sequence(x[0], x[1], 0, 1); },
+       reals({4, 2, 6, 1, 5, 3}, {2, 3})},
+      {"MatrixBandPart",
+       {wide},
+       [](In x) { return band_part(x[0], 0, 1); },
+       reals({1, 2, 0, 0, 0, 6, 7, 0}, {2, 4})},
+  };
+}
+
+const TablePart part{array_rows, rearranging_rows};
 
 }  // namespace
 }  // namespace actorflow::test

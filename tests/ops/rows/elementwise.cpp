@@ -119,7 +119,51 @@ Rows elementwise_rows() {
   };
 }
 
-const TablePart part{unary_rows, elementwise_rows};
+Rows more_binary_rows() {
+  const auto remainder = [](double a, double b) { return std::fmod(a, b); };
+  const Tensors x_and_y{reals({0.5, -2}), reals({2, 3})};
+  const Tensors bits{ints({12, -8}), ints({10, 1})};
+  const auto on_bits = [&](const char* op, Output (*build)(const Operand&, const Operand&),
+                           const std::vector<int32_t>& expected) {
+    return OpRow{op, bits, [build](In x) { return build(x[0], x[1]); }, ints(expected)};
+  };
+  return {
+      {"Add", {matrix(), reals({1, 0, -1})}, raw("Add"), reals({2, 2, 2, 5, 5, 5}, {2, 3})},
+      {"Div", x_and_y, raw("Div"), reals({0.25, -2.0 / 3})},
+      {"Mod", {reals({7, -7}), real(4)}, raw("Mod"), reals({3, -3})},
+      binary("MulNoNan", multiply_no_nan, [](double a, double b) { return a * b; }),
+      binary("TruncateDiv", truncate_div, [](double a, double b) { return std::trunc(a / b); }),
+      binary("TruncateMod", truncate_mod, remainder),
+      binary("Atan2", atan2, std::atan2),
+      binary("Xdivy", xdivy, [](double a, double b) { return a / b; }),
+      {"Xlogy", x_and_y, [](In x) { return xlogy(x[0], x[1]); },
+       reals({0.5 * std::log(2), -2 * std::log(3)})},
+      {"Xlog1py", x_and_y, [](In x) { return xlog1py(x[0], x[1]); },
+       reals({0.5 * std::log(3), -2 * std::log(4)})},
+      {"ReciprocalGrad", x_and_y, raw("ReciprocalGrad"), reals({-0.5, -12})},
+      {"RsqrtGrad", x_and_y, raw("RsqrtGrad"), reals({-0.125, 12})},
+      {"SqrtGrad", x_and_y, raw("SqrtGrad"), reals({2, -0.75})},
+      on_bits("BitwiseAnd", bitwise_and, {8, 0}),
+      on_bits("BitwiseOr", bitwise_or, {14, -7}),
+      on_bits("BitwiseXor", bitwise_xor, {6, -7}),
+      on_bits("LeftShift", shift_left, {12288, -16}),
+      on_bits("RightShift", shift_right, {0, -4}),
+      {"Select",
+       {bools({false, true}), matrix(), reals({7, 8, 9, 0, 0, 0}, {2, 3})},
+       [](In x) { return select_rows(x[0], x[1], x[2]); },
+       reals({7, 8, 9, 4, 5, 6}, {2, 3})},
+      {"ClipByValue",
+       {matrix()},
+       [](In x) { return clip(x[0], 1.5, 4.5); },
+       reals({1.5, 2, 3, 4, 4.5, 4.5}, {2, 3})},
+      {"ClipByValue",
+       {reals({1, 2, 3}), reals({1.5, 0, 0}), real(2.5)},
+       raw("ClipByValue"),
+       reals({1.5, 2, 2.5})},
+  };
+}
+
+const TablePart part{unary_rows, elementwise_rows, more_binary_rows};
 
 }  // namespace
 }  // namespace actorflow::test
