@@ -1,5 +1,6 @@
 #include "kernels/cpu/family.hpp"
 
+#include "kernels/cpu/blocks.hpp"
 #include "kernels/invocation.hpp"
 
 namespace actorflow::cpu {
@@ -24,7 +25,7 @@ struct WidenedKernel {
     Tensors inputs;
     std::vector<InputBinding> bindings;
     for (uint32_t i = 0; i < outer.inputs.size(); ++i) {
-      inputs.push_back(c.input(i).cast(wider(c.input(i).dtype())));
+      inputs.push_back(converted(c, c.input(i), wider(c.input(i).dtype())));
       bindings.push_back({.slot = i, .last_use = true});
     }
     Tensors outputs(output_types.size());
@@ -34,7 +35,7 @@ struct WidenedKernel {
     kernel(context);
     outer.used_team = outer.used_team || inner.used_team;
     for (size_t port = 0; port < outputs.size(); ++port) {
-      c.set_output(port, outputs[port].cast(outer.output_types[port].dtype));
+      c.set_output(port, converted(c, outputs[port], outer.output_types[port].dtype));
     }
   }
 

@@ -1,7 +1,5 @@
 #include "kernels/cpu/variants.hpp"
 
-#include <cstring>
-
 #include "kernels/cpu/family.hpp"
 #include "schema/memory.hpp"
 
@@ -50,12 +48,6 @@ Shape List::unset_shape(const Shape& asked) const {
   require(shape->is_known() && element.dtype != DType::variant,
           "an item of the list was never set, and its shape is known only as {}", *shape);
   return *shape;
-}
-
-Tensor zeros(KernelContext& c, DType dtype, const Shape& shape) {
-  Tensor result = c.temporary(dtype, shape);
-  if (dtype != DType::string) std::memset(result.mutable_data(), 0, result.byte_size());
-  return result;
 }
 
 Tensor zeros_like(KernelContext& c, const Tensor& x) {

@@ -3,8 +3,7 @@
 
 #include <map>
 
-#include <actorflow/kernel.hpp>
-
+#include "kernels/cpu/blocks.hpp"
 #include "schema/variant.hpp"
 
 namespace actorflow::cpu {
@@ -49,7 +48,6 @@ T& to_change(Tensor& variant) {
   return Variant::get<T>(variant);
 }
 
-Tensor zeros(KernelContext& c, DType dtype, const Shape& shape);
 /// These two take numbers or variants. An empty `total` counts as zero.
 Tensor zeros_like(KernelContext& c, const Tensor& x);
 void add_into(KernelContext& c, Tensor& total, const Tensor& term);

@@ -198,7 +198,7 @@ TEST_CASE("array ops follow a position that changes from step to step") {
       add("Slice", {x, stack({graph.constant(1), at}), sizes(graph, {1, 1})}).output();
   Session session{graph};
   for (const int32_t i : {0, 2, 1}) {
-    const Tensors got = session.run({{at, one(i)}}, {column, block});
+    const auto got = session.run({{at, one(i)}}, {column, block});
     CHECK(got[0] == reals({i + 1.0, i + 4.0}));
     CHECK(got[1].item<double>() == i + 4);
   }
