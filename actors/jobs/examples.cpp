@@ -33,7 +33,8 @@ void check_values(const Tensor& tensor, const std::filesystem::path& file,
 
 Tensor read_records(const std::filesystem::path& file) {
   Tensor tensor = read_array(file);
-  require(tensor.shape().rank() > 0 && tensor.size() > 0 && !is_complex(tensor.dtype()),
+  require(tensor.shape().rank() > 0 && tensor.size() > 0 && !is_complex(tensor.dtype()) &&
+              tensor.dtype() != DType::string,
           "{}: it must hold records of real numbers, not {} {}", file.string(), tensor.dtype(),
           tensor.shape());
   if (is_floating(tensor.dtype())) {

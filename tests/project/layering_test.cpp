@@ -23,8 +23,8 @@ int layer_of(const std::string& header) {
 /// Empty if the include is allowed.
 std::string objection(int layer, bool installed, const std::string& header) {
   static const std::map<std::string, std::string> owners{
-      {"caf/", "actors"},   {"Eigen/", "kernels"},   {"dnnl", "kernels"},
-      {"omp.h", "kernels"}, {"rocksdb/", "storage"}, {"capnp/", "schema"}};
+      {"caf/", "actors"},      {"Eigen/", "kernels"}, {"dnnl", "kernels"},   {"omp.h", "kernels"},
+      {"rocksdb/", "storage"}, {"capnp/", "schema"},  {"google/", "storage"}};
   if (layer_of(header) > layer || header.starts_with("..")) return "it is from a higher layer";
   for (const auto& [prefix, owner] : owners) {
     if (header.starts_with(prefix) && owner != layers[layer])

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace actorflow::tensorflow {
+
+/// The CRC32C of bytes that arrive in pieces.
+class Checksum {
+ public:
+  Checksum& add(std::string_view bytes);
+  /// In the scrambled form in which TensorFlow's files store it.
+  uint32_t masked() const;
+  /// Always true in a build for fuzzing, which would otherwise get no further.
+  bool matches(uint32_t stored) const;
+
+ private:
+  uint32_t state_ = ~uint32_t{0};
+};
+
+}  // namespace actorflow::tensorflow
