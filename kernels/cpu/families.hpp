@@ -14,6 +14,7 @@ std::vector<KernelDef> tensor_array_kernels();
 std::vector<KernelDef> check_kernels();
 std::vector<KernelDef> convolution_kernels();
 std::vector<KernelDef> gather_kernels();
+std::vector<KernelDef> example_kernels();
 std::vector<KernelDef> linalg_kernels();
 std::vector<KernelDef> nn_kernels();
 std::vector<KernelDef> pooling_kernels();
@@ -25,6 +26,7 @@ std::vector<KernelDef> segment_kernels();
 std::vector<KernelDef> select_kernels();
 std::vector<KernelDef> shape_kernels();
 std::vector<KernelDef> slicing_kernels();
+std::vector<KernelDef> string_kernels();
 std::vector<KernelDef> unary_kernels();
 std::vector<KernelDef> variable_kernels();
 
@@ -39,6 +41,7 @@ inline constexpr std::array kernel_families{
     check_kernels,
     convolution_kernels,
     gather_kernels,
+    example_kernels,
     linalg_kernels,
     nn_kernels,
     pooling_kernels,
@@ -50,6 +53,7 @@ inline constexpr std::array kernel_families{
     select_kernels,
     shape_kernels,
     slicing_kernels,
+    string_kernels,
     unary_kernels,
     variable_kernels,
 };

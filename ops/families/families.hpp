@@ -15,6 +15,7 @@ std::vector<OpDef> check_ops();
 std::vector<OpDef> convolution_ops();
 std::vector<OpDef> elementwise_ops();
 std::vector<OpDef> gather_ops();
+std::vector<OpDef> example_ops();
 std::vector<OpDef> linalg_ops();
 std::vector<OpDef> nn_ops();
 std::vector<OpDef> queue_ops();
@@ -25,6 +26,7 @@ std::vector<OpDef> segment_ops();
 std::vector<OpDef> shape_ops();
 std::vector<OpDef> slicing_ops();
 std::vector<OpDef> unary_ops();
+std::vector<OpDef> string_ops();
 std::vector<OpDef> variable_ops();
 
 /// False for an op that a user registered.
@@ -42,6 +44,7 @@ inline constexpr std::array op_families{
     convolution_ops,
     elementwise_ops,
     gather_ops,
+    example_ops,
     linalg_ops,
     nn_ops,
     queue_ops,
@@ -52,6 +55,7 @@ inline constexpr std::array op_families{
     shape_ops,
     slicing_ops,
     unary_ops,
+    string_ops,
     variable_ops,
 };
 // clang-format on

@@ -9,3 +9,4 @@
 #include <actorflow/ops/queue.hpp>
 #include <actorflow/ops/random.hpp>
 #include <actorflow/ops/state.hpp>
+#include <actorflow/ops/strings.hpp>
