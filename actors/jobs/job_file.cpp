@@ -28,6 +28,27 @@ void read_data(const Settings& data, JobFile& job) {
   job.shuffle_buffer = data.integer("shuffle_buffer", 0, 1024);
 }
 
+void read_layers(const Settings& root, JobFile& job) {
+  std::set<std::string> names;
+  for (const Settings& layer : root.tables("layers")) {
+    job.layers.push_back(read_layer(layer));
+    if (layer.has("name") && !names.insert(layer.text("name")).second)
+      layer.reject("name", "is that of an earlier layer");
+  }
+}
+
+void read_model(const Settings& root, JobFile& job) {
+  if (root.has("model")) {
+    if (root.has("layers")) root.reject("model", "cannot be used beside [[layers]]");
+    job.model = ModelSpec::read(root.table("model"));
+  } else {
+    read_layers(root, job);
+  }
+  job.loss = read_loss(root.table("loss"));
+  if (job.model && job.model->probabilities && job.loss.labels == LossSpec::Labels::numbers)
+    root.table("model").reject("probabilities", "goes only with a cross-entropy loss");
+}
+
 void read_training(const Settings& training, JobFile& job) {
   training.allow({"batch_size", "epochs", "steps"});
   job.batch_size = training.integer("batch_size", 1, 128);
@@ -91,19 +112,13 @@ void apply_options(const TrainOptions& options, JobFile& job) {
 
 JobFile JobFile::load(const std::filesystem::path& path, const TrainOptions& options) {
   const Settings root = Settings::parse(path, options.overrides);
-  root.allow({"seed", "data", "layers", "loss", "optimizer", "training", "validation",
+  root.allow({"seed", "data", "layers", "model", "loss", "optimizer", "training", "validation",
               "checkpoints", "warm_start"});
   JobFile job;
   job.seed = root.integer("seed", 0, 0);
   job.folder = "runs" / path.stem();
   read_data(root.table("data"), job);
-  std::set<std::string> names;
-  for (const Settings& layer : root.tables("layers")) {
-    job.layers.push_back(read_layer(layer));
-    if (layer.has("name") && !names.insert(layer.text("name")).second)
-      layer.reject("name", "is that of an earlier layer");
-  }
-  job.loss = read_loss(root.table("loss"));
+  read_model(root, job);
   job.optimizer = read_optimizer(root.table("optimizer"));
   read_training(root.table("training"), job);
   read_validation(root.table("validation"), job);

@@ -4,6 +4,7 @@
 #include <actorflow/job.hpp>
 #include <actorflow/session.hpp>
 
+#include "actors/jobs/imported_model.hpp"
 #include "actors/jobs/settings.hpp"
 
 namespace actorflow {
@@ -59,7 +60,9 @@ struct JobFile {
   double offset = 0;
   int64_t shuffle_buffer = 0;
 
+  /// A job has one or the other.
   std::vector<LayerSpec> layers;
+  std::optional<ModelSpec> model;
   LossSpec loss;
   OptimizerSpec optimizer;
 

@@ -14,11 +14,16 @@ class JobGraph {
   int64_t steps_per_epoch() const { return steps_per_epoch_; }
   int64_t parameter_count() const;
 
+  /// For a session that was not restored.
+  void initialize(Session& session) const;
   /// Trains on the next `records` of the input queue, and returns their mean loss.
   double train(Session& session, int64_t records) const;
   Metrics evaluate(Session& session, const Examples& examples) const;
 
  private:
+  Output scaled(const Output& features) const;
+  /// Also sets `features_`, through which evaluation feeds the same nodes.
+  Output import_model(const Output& features, const JobData& data);
   Output predict(const Output& features, bool training) const;
   Output as_targets(const Output& labels, const Output& predictions) const;
 
@@ -27,8 +32,9 @@ class JobGraph {
   Graph graph_;
   InputQueue input_;
   Output batch_size_;
+  std::optional<ImportedModel> imported_;
   Output training_loss_;
-  Operation training_step_;
+  Targets training_step_;
   Output features_;
   Output labels_;
   Output loss_;

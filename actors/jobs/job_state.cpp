@@ -12,6 +12,7 @@ JobState::JobState(const JobFile& job, const JobData& data) {
     // Dropout has no bearing on what the weights mean.
     if (layer.description != "dropout") model += ", " + layer.description;
   }
+  if (job.model) model += ", " + job.model->description;
   model += fmt::format(", {}", job.loss.name);
   input = fmt::format("{} training records, {} for validation by {}, and a shuffle buffer of {}",
                       data.training.size(), data.validation ? data.validation->size() : 0,

@@ -245,6 +245,11 @@ double Settings::number(std::string_view key, std::optional<double> fallback) co
   return value(key).number(fallback);
 }
 
+double Settings::number_or_flag(std::string_view key) const {
+  if (!value(key).present().is_boolean()) return number(key);
+  return boolean(key, false) ? 1 : 0;
+}
+
 std::string Settings::text(std::string_view key, const std::optional<std::string>& fallback) const {
   return value(key).exactly<std::string>("text in quotes", fallback);
 }
@@ -275,6 +280,14 @@ std::vector<int64_t> Settings::integers(std::string_view key, int64_t least) con
 std::vector<double> Settings::numbers(std::string_view key) const {
   std::vector<double> all;
   for (const Value& item : value(key).items()) all.push_back(item.number());
+  return all;
+}
+
+std::vector<std::string> Settings::texts(std::string_view key) const {
+  std::vector<std::string> all;
+  if (!has(key)) return all;
+  for (const Value& item : value(key).items())
+    all.push_back(item.exactly<std::string>("text in quotes"));
   return all;
 }
 

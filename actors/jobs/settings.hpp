@@ -30,6 +30,8 @@ class Settings {
   int64_t integer(std::string_view key, int64_t least, std::optional<int64_t> fallback = {}) const;
   /// Finite; an integer will do.
   double number(std::string_view key, std::optional<double> fallback = {}) const;
+  /// Likewise, with true for 1 and false for 0.
+  double number_or_flag(std::string_view key) const;
   std::string text(std::string_view key, const std::optional<std::string>& fallback = {}) const;
   std::string choice(std::string_view key, const Names& choices,
                      const std::optional<std::string>& fallback = {}) const;
@@ -38,6 +40,8 @@ class Settings {
   /// A single value counts as a list of one.
   std::vector<int64_t> integers(std::string_view key, int64_t least) const;
   std::vector<double> numbers(std::string_view key) const;
+  /// Empty if the key is absent.
+  std::vector<std::string> texts(std::string_view key) const;
 
   /// "file:line" of the key or, failing that, of the table.
   std::string place(std::string_view key = {}) const;

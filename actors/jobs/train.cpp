@@ -25,8 +25,11 @@ class Trainer {
                   .warm_start = job.warm_start,
                   .seed = job.seed,
                   .runtime = Runtime{options.threads},
+                  .optimize = options.optimize,
+                  .check_numerics = options.check_numerics,
                   .on_warning = options.on_warning}} {
     if (session_.restored()) resume(*session_.restored());
+    if (!session_.restored()) graph_.initialize(session_);
     first_step_ = session_.step();
     first_records_ = state_.records;
     last_step_ = find_last_step();
@@ -36,7 +39,7 @@ class Trainer {
     if (options_.on_start) {
       options_.on_start({job_.folder, graph_.parameter_count(), data_.training.size(),
                          data_.validation ? data_.validation->size() : 0, first_step_,
-                         session_.runtime().threads()});
+                         session_.runtime().threads(), parameters_by_layer(graph_.graph())});
     }
     started_ = Clock::now();
     TrainResult result{.ending = loop(),

@@ -1,6 +1,7 @@
 // The subcommands, apart from the parsing of their flags. Each throws on failure.
 #pragma once
 
+#include <actorflow/import.hpp>
 #include <actorflow/job.hpp>
 
 namespace actorflow::command {
@@ -12,6 +13,37 @@ struct TrainArguments {
   bool json = false;
 };
 void train(TrainArguments arguments);
+
+struct RunArguments {
+  std::string graph;
+  LoadOptions load;
+  /// Each is "TENSOR=FILE".
+  std::vector<std::string> feeds;
+  std::vector<std::string> fetches;
+  std::vector<std::string> targets;
+  std::vector<std::string> init;
+  bool init_all = false;
+  int64_t steps = 1;
+
+  std::string device = "cpu";
+  std::string precision = "float32";
+  std::string local_cluster;
+  bool no_optimize = false;
+  bool check_numerics = false;
+  int threads = 0;
+  uint64_t seed = 0;
+  /// In seconds; 0 is none.
+  double timeout = 0;
+
+  std::string out;
+  std::string variables_file;
+  std::string graphviz_file;
+  std::string native_file;
+  bool list = false;
+  bool parameters = false;
+  bool json = false;
+};
+void run_graph(RunArguments arguments);
 
 struct CheckpointArguments {
   std::string folder;

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include <charconv>
+#include <cmath>
 #include <csignal>
 #include <iostream>
 
@@ -32,6 +33,24 @@ void add_count(CLI::App& app, const std::string& flag, const std::string& placeh
   app.add_option_function<std::string>(flag, store, help)->type_name(placeholder);
 }
 
+/// Bytes, or with K, M, G or T after the number, powers of 1024 of them.
+void add_size(CLI::App& app, const std::string& flag, size_t& target, const std::string& help) {
+  const auto store = [&target, flag](const std::string& text) {
+    double count = 0;
+    const char* end = text.data() + text.size();
+    const std::string unit =
+        CLI::detail::to_lower({std::from_chars(text.data(), end, count).ptr, end});
+    const size_t power = unit.empty() ? 0 : std::string_view{"bkmgt"}.find(unit[0]);
+    const std::string_view rest = std::string_view{unit}.substr(unit.empty() ? 0 : 1);
+    const bool known = power != std::string::npos && (rest.empty() || rest == "b" || rest == "ib");
+    const double bytes = known ? std::ldexp(count, 10 * static_cast<int>(power)) : 0;
+    if (std::isnan(bytes) || bytes < 1 || bytes > 1e18)
+      throw CLI::ValidationError{flag, "needs a size such as 512M or 4G, not \"" + text + "\""};
+    target = static_cast<size_t>(bytes);
+  };
+  app.add_option_function<std::string>(flag, store, help)->type_name("SIZE");
+}
+
 std::function<std::string(const std::string&)> check_form(const std::string& form,
                                                           bool (*fits)(const std::string&)) {
   return [form, fits](const std::string& text) {
@@ -53,6 +72,13 @@ std::string usage_problem(const CLI::App& app, const CLI::ParseError& error) {
                          : command.get_name() + " takes one of these commands: " + choices;
 }
 
+void add_device(CLI::App& app, std::string& device) {
+  app.add_option("--device", device, "Where to compute (default: cpu)")
+      ->type_name("cpu|gpu")
+      ->check(check_form("cpu or gpu",
+                         [](const std::string& text) { return text == "cpu" || text == "gpu"; }));
+}
+
 void add_train(CLI::App& app, TrainArguments& arguments) {
   CLI::App& train_app =
       *app.add_subcommand("train", "Train a model, resuming from its last checkpoint");
@@ -68,10 +94,7 @@ void add_train(CLI::App& app, TrainArguments& arguments) {
             "Save every so many steps, or with 0 after each epoch");
   add_count(train_app, "--threads", "N", options.threads, "The thread budget (default: every core)",
             1024);
-  train_app.add_option("--device", arguments.device, "Where to compute (default: cpu)")
-      ->type_name("cpu|gpu")
-      ->check(check_form("cpu or gpu",
-                         [](const std::string& text) { return text == "cpu" || text == "gpu"; }));
+  add_device(train_app, arguments.device);
   train_app
       .add_option("--set", options.overrides,
                   "Change a setting, as in optimizer.learning_rate=0.01")
@@ -79,10 +102,99 @@ void add_train(CLI::App& app, TrainArguments& arguments) {
       ->check(check_form(
           "KEY=VALUE", [](const std::string& text) { return text.find('=') != std::string::npos; }))
       ->allow_extra_args(false);
+  train_app.add_flag("--check-numerics", options.check_numerics,
+                     "Stop at the first NaN or infinity, and name the node that made it");
+  train_app.add_flag("--no-optimize{false}", options.optimize, "Only prune the graph");
   train_app.add_flag("--json", arguments.json,
                      "End with the results as one line of JSON on stdout");
   train_app.footer("Ctrl-C or SIGTERM saves and exits. Run the same command again to go on.");
   train_app.callback([&arguments] { train(arguments); });
+}
+
+void add_step_flags(CLI::App& app, RunArguments& arguments) {
+  const auto add_list = [&](const char* flag, const char* placeholder, auto& list,
+                            const char* help) {
+    return app.add_option(flag, list, help)->type_name(placeholder)->allow_extra_args(false);
+  };
+  add_list("--init", "NODE", arguments.init, "Run this node once first; several run in order");
+  app.add_flag("--init-all", arguments.init_all,
+               "First give a native graph's variables their initial values");
+  add_list("--feed", "TENSOR=FILE.npy", arguments.feeds, "Give a tensor this value")
+      ->check(check_form("TENSOR=FILE.npy", [](const std::string& text) {
+        const size_t sign = text.find('=');
+        return sign != std::string::npos && sign > 0 && sign + 1 < text.size();
+      }));
+  add_list("--fetch", "TENSOR", arguments.fetches,
+           "Compute a tensor (default: the signature's outputs)");
+  add_list("--target", "NODE", arguments.targets, "Run a node for its effect");
+  add_count(app, "--steps", "N", arguments.steps, "Run the step N times (default: 1)");
+  app.add_option("--signature", arguments.load.signature,
+                 "Whose names feeds and fetches may use (default: serving_default)")
+      ->type_name("NAME");
+  add_list("--tags", "TAG,...", arguments.load.tags, "Which of a SavedModel's graphs")
+      ->delimiter(',');
+  app.add_option("--checkpoint", arguments.load.checkpoint,
+                 "A TensorFlow checkpoint to take the variables from")
+      ->type_name("PREFIX");
+}
+
+void add_runtime_flags(CLI::App& app, RunArguments& arguments) {
+  add_device(app, arguments.device);
+  app.add_option("--precision", arguments.precision, "Of matrix products (default: float32)")
+      ->type_name("float32|tf32|bf16")
+      ->check(check_form("float32, tf32 or bf16", [](const std::string& text) {
+        return text == "float32" || text == "tf32" || text == "bf16";
+      }));
+  app.add_option("--local-cluster", arguments.local_cluster, "Not in this build")
+      ->type_name("ps=P,worker=W");
+  app.add_flag("--no-optimize", arguments.no_optimize, "Only prune the graph");
+  app.add_flag("--check-numerics", arguments.check_numerics,
+               "Stop at the first NaN or infinity, and name the node that made it");
+  app.add_flag("--allow-files", arguments.load.allow_files, "Let nodes read and write files");
+  add_size(app, "--memory-limit", arguments.load.memory_limit,
+           "For tensors, as in 512M or 4G (default: 3/4 of the memory)");
+  add_count(app, "--threads", "N", arguments.threads, "The thread budget (default: every core)",
+            1024);
+  add_count(app, "--seed", "S", arguments.seed, "The seed of random ops (default: 0)");
+  app.add_option("--timeout", arguments.timeout, "Fail if the steps together take longer")
+      ->type_name("SECONDS")
+      ->check(check_form("a number of seconds above 0", [](const std::string& text) {
+        const double seconds = std::strtod(text.c_str(), nullptr);
+        return seconds > 0 && seconds < 1e9;
+      }));
+}
+
+void add_run(CLI::App& app, RunArguments& arguments) {
+  CLI::App& run_app = *app.add_subcommand("run", "Run a graph of actorflow's or TensorFlow's");
+  run_app
+      .add_option("graph", arguments.graph,
+                  "A native graph, a binary GraphDef or MetaGraph, or a SavedModel's folder")
+      ->required()
+      ->type_name("GRAPH");
+  add_step_flags(run_app, arguments);
+  add_runtime_flags(run_app, arguments);
+  const auto add_path = [&](const char* flag, const char* placeholder, std::string& path,
+                            const char* help) {
+    run_app.add_option(flag, path, help)
+        ->type_name(placeholder)
+        ->check(check_form("a path", [](const std::string& text) { return !text.empty(); }));
+  };
+  add_path("--out", "DIR", arguments.out,
+           "Write the last step's fetches as 0.npy, 1.npy, ..., and do not print them");
+  add_path("--export-variables", "FILE.npz", arguments.variables_file,
+           "Write the variables after the last step");
+  add_path("--graphviz", "FILE.dot", arguments.graphviz_file,
+           "Draw the graph, or what the fetches and targets need");
+  add_path("--save-graph", "FILE", arguments.native_file,
+           "Write it as a native graph, with its restored values");
+  run_app.add_flag("--list", arguments.list, "List the signatures, inputs and outputs");
+  run_app.add_flag("--parameters", arguments.parameters, "Count the parameters of each layer");
+  run_app.add_flag("--json", arguments.json, "End with the results as one line of JSON on stdout");
+  run_app.callback([&arguments] {
+    if (arguments.steps == 0 && !arguments.fetches.empty() && arguments.graphviz_file.empty())
+      throw CLI::ValidationError{"--fetch", "needs at least one step"};
+    run_graph(arguments);
+  });
 }
 
 void add_checkpoint(CLI::App& app, CheckpointArguments& arguments) {
@@ -115,8 +227,10 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "actorflow " ACTORFLOW_VERSION);
   app.require_subcommand(0, 1);
   TrainArguments train_arguments;
+  RunArguments run_arguments;
   CheckpointArguments checkpoint_arguments;
   add_train(app, train_arguments);
+  add_run(app, run_arguments);
   add_checkpoint(app, checkpoint_arguments);
   try {
     app.parse(argc, argv);

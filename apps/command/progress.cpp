@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "apps/command/describe.hpp"
+
 namespace actorflow::command {
 namespace {
 
@@ -21,12 +23,6 @@ bool can_redraw_lines() {
 size_t terminal_width() {
   winsize size{};
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
-std::string with_commas(int64_t number) {
-  std::string text = std::to_string(number);
-  for (auto at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, ",");
-  return text;
 }
 
 std::string as_clock(double seconds) {
@@ -81,6 +77,7 @@ void ProgressDisplay::write(const std::string& text) {
 }
 
 void ProgressDisplay::start(const TrainPlan& plan) {
+  write(parameter_table(plan.layers));
   write(fmt::format("{} parameters, {} training and {} validation records, {} thread{}\n",
                     with_commas(plan.parameters), with_commas(plan.training_records),
                     with_commas(plan.validation_records), plan.threads,

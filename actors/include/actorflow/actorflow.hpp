@@ -7,6 +7,8 @@
 #include <actorflow/functions.hpp>
 #include <actorflow/gradients.hpp>
 #include <actorflow/graph.hpp>
+#include <actorflow/import.hpp>
+#include <actorflow/inspect.hpp>
 #include <actorflow/job.hpp>
 #include <actorflow/layers.hpp>
 #include <actorflow/ops.hpp>

@@ -4,6 +4,7 @@
 #include <stop_token>
 
 #include <actorflow/checkpoint.hpp>
+#include <actorflow/inspect.hpp>
 
 namespace actorflow {
 
@@ -17,6 +18,7 @@ struct TrainPlan {
   int64_t validation_records = 0;
   int64_t resumed_from = 0;
   int threads = 0;
+  std::vector<LayerParameters> layers{};
 };
 
 struct TrainProgress {
@@ -51,6 +53,9 @@ struct TrainOptions {
 
   /// 0 is every core.
   int threads = 0;
+  /// As in `SessionOptions`.
+  bool optimize = true;
+  bool check_numerics = false;
   /// Ends training after the current step, with a checkpoint.
   std::stop_token stop{};
 

@@ -1,0 +1,16 @@
+// What the commands tell of a graph, as lines of text.
+#pragma once
+
+#include <actorflow/import.hpp>
+#include <actorflow/inspect.hpp>
+
+namespace actorflow::command {
+
+std::string with_commas(int64_t number);
+std::string parameter_table(const std::vector<LayerParameters>& layers);
+/// Its signatures, or if it has none, its placeholders and the nodes that nothing uses.
+std::string contents_list(const LoadedGraph& loaded);
+/// With up to a thousand elements, a line for each row.
+std::string tensor_text(const Tensor& tensor);
+
+}  // namespace actorflow::command
