@@ -4,6 +4,8 @@ JOB ?= apps/examples/fashion_mlp.toml
 JOBS ?= $(shell nproc)
 # Whether compiler warnings are errors.
 WERROR ?= OFF
+CONFORMANCE ?= ../shared/conformance
+FUZZ_SECONDS ?= 120
 
 need = @cmake/install-packages.sh
 cpp_files = $(shell find schema storage ops kernels actors apps tests -name '*.cpp' -o -name '*.hpp')
@@ -14,7 +16,7 @@ define compile
 	cmake --build --preset $(1) --parallel $(JOBS)
 endef
 
-.PHONY: build run test asan tsan bench lint format clean help
+.PHONY: build run test conformance asan tsan fuzz bench lint format clean help
 .NOTPARALLEL:
 
 build: ## Build build/release/bin/actorflow
@@ -30,6 +32,16 @@ test: ## Run the tests
 	$(need) build test data
 	$(call compile,release,ON)
 	ctest --preset release $(ARGS)
+
+conformance: build/venv/conformance/ready ## Compare with TensorFlow on the cases in CONFORMANCE
+	$(need) build
+	$(call compile,release,OFF)
+	build/venv/conformance/bin/python $(CONFORMANCE)/check.py --binary build/release/bin/actorflow $(ARGS)
+
+fuzz: build ## Fuzz each file reader, or those in ARGS, for FUZZ_SECONDS
+	$(need) fuzz
+	$(call compile,fuzz,OFF)
+	tests/fuzz/run.sh $(FUZZ_SECONDS) $(ARGS)
 
 asan: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 tsan: ## Run the tests under ThreadSanitizer
@@ -64,6 +76,7 @@ help:
 	@sed -n 's/^\([a-z]*\):.*## /make \1\t/p' Makefile
 
 build/venv/bench/ready: apps/bench/requirements.txt
+build/venv/conformance/ready: tests/requirements.txt
 build/venv/lint/ready: .ci/requirements.txt
 build/venv/%/ready:
 	$(need) python

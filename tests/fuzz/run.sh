@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Runs each fuzzer for $1 seconds, or only those named after that. Their corpora stay in
+# build/fuzz/corpus, and an input that breaks one is left in build/fuzz.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+seconds=$1
+shift
+(($# > 0)) || set -- npy tensorflow_variables native_graph tensorflow_graph
+data=tests/data/tensorflow
+corpus=build/fuzz/corpus
+actorflow=build/release/bin/actorflow
+
+mkdir -p $corpus/{npy,tensorflow_variables,native_graph,tensorflow_graph}
+$actorflow run $data/constants.pb --out $corpus/npy \
+  --fetch texts --fetch flags --fetch float32/repeated --fetch complex64/listed
+cp $data/*/*.index $data/version_2/variables/*.index $corpus/tensorflow_variables
+for graph in $data/*.pb $data/*/*.meta $data/*/saved_model.pb; do
+  cp "$graph" "$corpus/tensorflow_graph/${graph//\//-}"
+  $actorflow run "$graph" --save-graph "$corpus/native_graph/${graph//\//-}"
+done
+
+for name in "$@"; do
+  "build/fuzz/bin/fuzz-$name" "$corpus/$name" -max_total_time="$seconds" -timeout=10 \
+    -artifact_prefix="build/fuzz/$name-" -verbosity=0 -print_final_stats=1
+done
