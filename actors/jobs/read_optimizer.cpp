@@ -107,6 +107,15 @@ Minimize adam(const Settings& settings) {
                          .epsilon = settings.number("epsilon", usual.epsilon)});
 }
 
+Minimize ftrl(const Settings& settings) {
+  const Ftrl usual;
+  return minimizing(
+      Ftrl{.learning_rate_power = settings.number("learning_rate_power", usual.learning_rate_power),
+           .initial_accumulator = settings.number("initial_accumulator", usual.initial_accumulator),
+           .l1 = settings.number("l1", usual.l1),
+           .l2 = settings.number("l2", usual.l2)});
+}
+
 struct OptimizerKind {
   std::string_view name;
   Settings::Names keys;
@@ -123,6 +132,7 @@ OptimizerSpec read_optimizer(const Settings& optimizer) {
       {"adagrad", {"initial_accumulator"}, adagrad, 0.01},
       {"rmsprop", {"decay", "momentum", "epsilon"}, rms_prop, 0.001},
       {"adam", {"beta1", "beta2", "epsilon"}, adam, 0.001},
+      {"ftrl", {"learning_rate_power", "initial_accumulator", "l1", "l2"}, ftrl, 0.01},
   };
   const OptimizerKind& kind = read_kind(
       optimizer, kinds,

@@ -1,6 +1,6 @@
 #include "kernels/cpu/convolution.hpp"
 
-#include "kernels/cpu/family.hpp"
+#include "kernels/cpu/nested.hpp"
 
 namespace actorflow::cpu {
 namespace {
@@ -19,7 +19,8 @@ void for_each_tap(const Window& w, const Visit& visit) {
       const int64_t column = w.columns.position(pixel % w.columns.output, tap % w.columns.size);
       if (!w.rows.contains(row) || !w.columns.contains(column)) continue;
       const int64_t source = (line / w.rows.output * w.rows.input + row) * w.columns.input + column;
-      visit(Offsets{source * w.input_channels, tap * w.input_channels * w.output_channels,
+      visit(Offsets{source * w.input_channels,
+                    tap * (w.input_channels / w.groups) * w.output_channels,
                     pixel * w.output_channels});
     }
   }
@@ -37,15 +38,25 @@ Kernel plain_convolution(const Convolution& convolution, int64_t output_size) {
     T* out = c.out<T>();
     std::fill_n(out, output_size, T{0});
     if (w.input_channels == 0 || w.output_channels == 0) return;
+    const int64_t inputs = w.input_channels / w.groups;
+    const int64_t outputs = w.output_channels / w.groups;
     for_each_tap(w, [&](const Offsets& base) {
       for (int64_t i = 0; i < w.input_channels; ++i) {
-        for (int64_t o = 0; o < w.output_channels; ++o) {
-          const Offsets at{base[0] + i, base[1] + i * w.output_channels + o, base[2] + o};
-          out[at[convolution.wanted]] += a[at[first]] * b[at[second]];
+        const int64_t weights = base[1] + i % inputs * w.output_channels;
+        for (int64_t o = i / inputs * outputs, end = o + outputs; o < end; ++o) {
+          const Offsets at{base[0] + i, weights + o, base[2] + o};
+          T& total = out[at[convolution.wanted]];
+          total = plus(total, times(a[at[first]], b[at[second]]));
         }
       }
     });
   };
+}
+
+/// oneDNN counts in 32 bits, and its kernels expect each window to reach the image.
+bool suits_onednn(const WindowAxis& axis) {
+  return axis.input + axis.pad_before + axis.pad_after + axis.stride < INT32_MAX / 2 &&
+         std::max(axis.pad_before, axis.pad_after) < axis.span();
 }
 
 KernelFactory convolution(Role wanted) {
@@ -54,13 +65,18 @@ KernelFactory convolution(Role wanted) {
       return role == wanted ? setup.outputs()[0].shape : setup.shape(role);
     };
     const Convolution problem{
-        Window::of_convolution(setup.attrs(), shape(Role::images), shape(Role::filter)), wanted};
-    const bool empty =
-        shape(Role::images).element_count() == 0 || shape(Role::filter).element_count() == 0;
-    if (std::is_same_v<T, float> && !empty) return onednn_convolution(problem, setup.threads());
-    return plain_convolution<T>(problem, shape(wanted).element_count());
+        Window::of_convolution(setup.def(), shape(Role::images), shape(Role::filter)), wanted};
+    const bool tuned = std::is_same_v<T, float> && shape(Role::images).element_count() > 0 &&
+                       shape(Role::filter).element_count() > 0 &&
+                       suits_onednn(problem.window.rows) && suits_onednn(problem.window.columns);
+    ImagePorts ports{{Role::images, Role::result}, wanted != Role::filter};
+    std::erase(ports.inputs, wanted);
+    return in_layout_of(setup,
+                        tuned ? onednn_convolution(problem, setup.threads())
+                              : plain_convolution<T>(problem, shape(wanted).element_count()),
+                        ports);
   };
-  return typed(float_types, make, (wanted + 1) % 3);
+  return typed(float_types + Types<int32_t>{}, make, (wanted + 1) % 3);
 }
 
 }  // namespace
@@ -70,6 +86,9 @@ std::vector<KernelDef> convolution_kernels() {
       {"Conv2D", convolution(Role::result)},
       {"Conv2DBackpropFilter", convolution(Role::filter)},
       {"Conv2DBackpropInput", convolution(Role::images)},
+      {"DepthwiseConv2dNative", convolution(Role::result)},
+      {"DepthwiseConv2dNativeBackpropFilter", convolution(Role::filter)},
+      {"DepthwiseConv2dNativeBackpropInput", convolution(Role::images)},
   };
 }
 

@@ -16,7 +16,7 @@ struct Convolution {
   Role wanted;
 };
 
-/// For float32, with no size 0.
+/// For float32 with channels last, and no size 0.
 Kernel onednn_convolution(const Convolution& convolution, int thread_budget);
 
 }  // namespace actorflow::cpu

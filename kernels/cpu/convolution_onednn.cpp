@@ -18,11 +18,14 @@ const dnnl::engine& cpu_engine() {
 }
 
 /// The three operands, by role.
-std::array<memory::desc, 3> describe(const Window& w, Tag image_layout, Tag filter_layout) {
+std::array<memory::desc, 3> describe(const Window& w, Tag filter_layout) {
   constexpr auto f32 = memory::data_type::f32;
-  return {{{{w.batch, w.input_channels, w.rows.input, w.columns.input}, f32, image_layout},
-           {{w.output_channels, w.input_channels, w.rows.size, w.columns.size}, f32, filter_layout},
-           {{w.batch, w.output_channels, w.rows.output, w.columns.output}, f32, image_layout}}};
+  memory::dims filter{w.output_channels / w.groups, w.input_channels / w.groups, w.rows.size,
+                      w.columns.size};
+  if (w.groups > 1) filter.insert(filter.begin(), w.groups);
+  return {{{{w.batch, w.input_channels, w.rows.input, w.columns.input}, f32, Tag::nhwc},
+           {filter, f32, filter_layout},
+           {{w.batch, w.output_channels, w.rows.output, w.columns.output}, f32, Tag::nhwc}}};
 }
 
 /// Working space comes from the device's pool, which also lets any thread run the primitive.
@@ -36,7 +39,7 @@ dnnl::primitive_attr own_scratchpad() {
 /// goes in whatever layout oneDNN likes best.
 dnnl::primitive_desc choose_primitive(const Convolution& convolution) {
   const Window& w = convolution.window;
-  const auto [images, filter, result] = describe(w, Tag::nhwc, Tag::any);
+  const auto [images, filter, result] = describe(w, Tag::any);
   const memory::dims strides{w.rows.stride, w.columns.stride};
   const memory::dims gaps{w.rows.dilation - 1, w.columns.dilation - 1};
   const memory::dims before{w.rows.pad_before, w.columns.pad_before};
@@ -87,7 +90,8 @@ class OneDnnConvolution {
     const TeamSize team{threads_};
     const dnnl::primitive_desc chosen = choose_primitive(convolution);
     primitive_ = dnnl::primitive{chosen};
-    const auto plain = describe(convolution.window, Tag::nhwc, Tag::hwio);
+    const auto plain =
+        describe(convolution.window, convolution.window.groups > 1 ? Tag::hwigo : Tag::hwio);
     const auto& names = argument_names[wanted_];
     for (size_t role = 0; role < plain.size(); ++role) {
       arguments_[names[role]] = operands_[role] = unbound(plain[role]);
@@ -129,9 +133,12 @@ class OneDnnConvolution {
 
 Kernel onednn_convolution(const Convolution& convolution, int thread_budget) {
   const Window& w = convolution.window;
-  const double work = static_cast<double>(w.output_shape().element_count()) *
-                      static_cast<double>(w.rows.size * w.columns.size * w.input_channels);
-  return OneDnnConvolution{convolution, threads_for_products(work, thread_budget)};
+  const double work =
+      static_cast<double>(w.output_shape().element_count()) *
+      static_cast<double>(w.rows.size * w.columns.size * w.input_channels / w.groups);
+  // With few channels in a group, it is the loads that take the time.
+  const double slowdown = w.groups > 1 ? 4 : 1;
+  return OneDnnConvolution{convolution, threads_for_products(work * slowdown, thread_budget)};
 }
 
 }  // namespace actorflow::cpu

@@ -74,7 +74,6 @@ std::vector<KernelDef> binary_kernels() {
       {"Add", or_joining_strings(add)},
       {"AddN", typed(number_types, add_n)},
       {"AddV2", add},
-      {"BiasAdd", add},
       {"Sub", binary(number_types, [](auto a, auto b) { return minus(a, b); })},
       {"Mul", binary(number_types, [](auto a, auto b) { return times(a, b); })},
       {"MulNoNan", zero_by_second(std::multiplies{})},

@@ -8,18 +8,21 @@ namespace actorflow::cpu {
 std::vector<KernelDef> array_kernels();
 std::vector<KernelDef> basic_kernels();
 std::vector<KernelDef> binary_kernels();
-std::vector<KernelDef> control_flow_kernels();
-std::vector<KernelDef> list_kernels();
-std::vector<KernelDef> tensor_array_kernels();
 std::vector<KernelDef> check_kernels();
+std::vector<KernelDef> control_flow_kernels();
 std::vector<KernelDef> convolution_kernels();
+std::vector<KernelDef> einsum_kernels();
 std::vector<KernelDef> gather_kernels();
 std::vector<KernelDef> example_kernels();
+std::vector<KernelDef> inverse_kernels();
 std::vector<KernelDef> linalg_kernels();
+std::vector<KernelDef> list_kernels();
 std::vector<KernelDef> nn_kernels();
+std::vector<KernelDef> normalization_kernels();
 std::vector<KernelDef> pooling_kernels();
 std::vector<KernelDef> random_kernels();
 std::vector<KernelDef> reduce_kernels();
+std::vector<KernelDef> resampling_kernels();
 std::vector<KernelDef> scalar_binary_kernels();
 std::vector<KernelDef> search_kernels();
 std::vector<KernelDef> segment_kernels();
@@ -27,7 +30,9 @@ std::vector<KernelDef> select_kernels();
 std::vector<KernelDef> shape_kernels();
 std::vector<KernelDef> slicing_kernels();
 std::vector<KernelDef> string_kernels();
+std::vector<KernelDef> tensor_array_kernels();
 std::vector<KernelDef> unary_kernels();
+std::vector<KernelDef> update_kernels();
 std::vector<KernelDef> variable_kernels();
 
 // clang-format off
@@ -35,18 +40,21 @@ inline constexpr std::array kernel_families{
     array_kernels,
     basic_kernels,
     binary_kernels,
-    control_flow_kernels,
-    list_kernels,
-    tensor_array_kernels,
     check_kernels,
+    control_flow_kernels,
     convolution_kernels,
+    einsum_kernels,
     gather_kernels,
     example_kernels,
+    inverse_kernels,
     linalg_kernels,
+    list_kernels,
     nn_kernels,
+    normalization_kernels,
     pooling_kernels,
     random_kernels,
     reduce_kernels,
+    resampling_kernels,
     scalar_binary_kernels,
     search_kernels,
     segment_kernels,
@@ -54,7 +62,9 @@ inline constexpr std::array kernel_families{
     shape_kernels,
     slicing_kernels,
     string_kernels,
+    tensor_array_kernels,
     unary_kernels,
+    update_kernels,
     variable_kernels,
 };
 // clang-format on

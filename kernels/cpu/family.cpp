@@ -65,7 +65,8 @@ KernelFactory widened(KernelFactory factory, Widen wider) {
     }
     std::vector<ValueInfo> inputs = widen_types(KernelAccess::inputs(setup), wider);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      inputs[i].value = KernelAccess::inputs(setup)[i].value.cast(inputs[i].dtype);
+      const Tensor& value = KernelAccess::inputs(setup)[i].value;
+      if (value.has_value()) inputs[i].value = value.cast(inputs[i].dtype);
     }
     const std::vector<ValueInfo> outputs = widen_types(setup.outputs(), wider);
     const KernelSetup wide{setup.def(), inputs, outputs, setup.threads()};

@@ -1,6 +1,10 @@
+// Matrix products, single and batched.
 #include <dnnl.h>
 
+#include "kernels/cpu/blocks.hpp"
 #include "kernels/cpu/eigen.hpp"
+#include "kernels/cpu/nested.hpp"
+#include "kernels/cpu/strided.hpp"
 #include "kernels/invocation.hpp"
 #include "kernels/team.hpp"
 
@@ -9,84 +13,191 @@ namespace {
 
 /// [m, k] times [k, n], either of which may be stored transposed.
 struct Product {
-  explicit Product(const KernelSetup& setup)
-      : transpose_a{setup.attrs().get_or("transpose_a", false)},
-        transpose_b{setup.attrs().get_or("transpose_b", false)},
-        m{setup.outputs()[0].shape[0]},
-        k{setup.shape(0)[transpose_a ? 0 : 1]},
-        n{setup.outputs()[0].shape[1]} {}
+  Product(const KernelSetup& setup, bool batched)
+      : transpose_a{setup.attrs().get_or(batched ? "adj_x" : "transpose_a", false)},
+        transpose_b{setup.attrs().get_or(batched ? "adj_y" : "transpose_b", false)},
+        conjugates{batched},
+        m{setup.outputs()[0].shape[-2]},
+        k{setup.shape(0)[transpose_a ? -2 : -1]},
+        n{setup.outputs()[0].shape[-1]} {}
+
+  double work() const { return static_cast<double>(m * k) * static_cast<double>(n); }
 
   bool transpose_a;
   bool transpose_b;
+  /// Whether an operand that is transposed is conjugated too.
+  bool conjugates;
   int64_t m;
   int64_t k;
   int64_t n;
 };
 
-Kernel float_product(const Product& p, int budget) {
-  const int threads =
-      threads_for_products(static_cast<double>(p.m * p.k) * static_cast<double>(p.n), budget);
-  return [p, threads](KernelContext& c) {
-    const TeamSize team{threads};
-    if (threads > 1) KernelAccess::invocation(c).used_team = true;
-    const dnnl_status_t status =
-        dnnl_sgemm(p.transpose_a ? 'T' : 'N', p.transpose_b ? 'T' : 'N', p.m, p.n, p.k, 1,
-                   c.in<float>(0), p.transpose_a ? p.m : p.k, c.in<float>(1),
-                   p.transpose_b ? p.k : p.n, 0, c.out<float>(), p.n);
-    if (status != dnnl_success)
-      fail(ErrorCode::internal, "oneDNN failed with status {}", static_cast<int>(status));
-  };
+struct Operands {
+  const void* a;
+  const void* b;
+  void* out;
+};
+
+/// Computes the rows of one product from `begin` to `end`.
+using RowProduct = void (*)(const Product&, const Operands&, int64_t begin, int64_t end);
+
+/// Uses the team of the size that is in force.
+void float_rows(const Product& p, const Operands& x, int64_t begin, int64_t end) {
+  const float* a = static_cast<const float*>(x.a) + begin * (p.transpose_a ? 1 : p.k);
+  const dnnl_status_t status =
+      dnnl_sgemm(p.transpose_a ? 'T' : 'N', p.transpose_b ? 'T' : 'N', end - begin, p.n, p.k, 1, a,
+                 p.transpose_a ? p.m : p.k, static_cast<const float*>(x.b),
+                 p.transpose_b ? p.k : p.n, 0, static_cast<float*>(x.out) + begin * p.n, p.n);
+  if (status != dnnl_success)
+    fail(ErrorCode::internal, "oneDNN failed with status {}", static_cast<int>(status));
 }
 
-Kernel double_product(const Product& p) {
+/// Transposed operands are copied, so that Eigen's product is compiled only once.
+void double_rows(const Product& p, const Operands& x, int64_t begin, int64_t end) {
   using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  return [p](KernelContext& c) {
-    const auto operand = [&](size_t input, bool transposed) -> Matrix {
-      const Shape& shape = c.input(input).shape();
-      const Eigen::Map<const Matrix> stored{c.in<double>(input), shape[0], shape[1]};
-      return transposed ? Matrix{stored.transpose()} : Matrix{stored};
-    };
-    const Matrix a = operand(0, p.transpose_a);
-    const Matrix b = operand(1, p.transpose_b);
-    Eigen::Map<Matrix> out{c.out<double>(), p.m, p.n};
-    c.parallel_for(p.m, p.k * p.n / 4, [&](int64_t begin, int64_t end) {
-      out.middleRows(begin, end - begin).noalias() = a.middleRows(begin, end - begin) * b;
-    });
-  };
+  using View = Eigen::Map<const Matrix>;
+  const int64_t rows = end - begin;
+  const auto* a = static_cast<const double*>(x.a);
+  const auto* b = static_cast<const double*>(x.b);
+  Matrix a_copy;
+  Matrix b_copy;
+  if (p.transpose_a) a_copy = View{a, p.k, p.m}.middleCols(begin, rows).transpose();
+  if (p.transpose_b) b_copy = View{b, p.n, p.k}.transpose();
+  Eigen::Map<Matrix>{static_cast<double*>(x.out) + begin * p.n, rows, p.n}.noalias() =
+      View{p.transpose_a ? a_copy.data() : a + begin * p.k, rows, p.k} *
+      View{p.transpose_b ? b_copy.data() : b, p.k, p.n};
 }
 
 template <class T>
-Kernel plain_product(const Product& p) {
-  return [p](KernelContext& c) {
-    const T* a = c.in<T>(0);
-    const T* b = c.in<T>(1);
-    T* out = c.out<T>();
-    c.parallel_for(p.m, p.k * p.n, [&](int64_t begin, int64_t end) {
-      std::fill(out + begin * p.n, out + end * p.n, T{});
-      for (int64_t row = begin; row < end; ++row) {
-        for (int64_t i = 0; i < p.k; ++i) {
-          const T left = a[p.transpose_a ? i * p.m + row : row * p.k + i];
-          for (int64_t column = 0; column < p.n; ++column) {
-            const T right = b[p.transpose_b ? column * p.k + i : i * p.n + column];
-            out[row * p.n + column] = plus(out[row * p.n + column], times(left, right));
-          }
-        }
+T conjugate_if(bool wanted, T x) {
+  if constexpr (is_complex_v<T>) return wanted ? std::conj(x) : x;
+  return x;
+}
+
+template <class T>
+void plain_rows(const Product& p, const Operands& x, int64_t begin, int64_t end) {
+  const auto* a = static_cast<const T*>(x.a);
+  const auto* b = static_cast<const T*>(x.b);
+  const Product q = p;  // Cannot alias the output.
+  for (int64_t row = begin; row < end; ++row) {
+    T* out = static_cast<T*>(x.out) + row * q.n;
+    std::fill_n(out, q.n, T{});
+    for (int64_t i = 0; i < q.k; ++i) {
+      const T left =
+          q.transpose_a ? conjugate_if(q.conjugates, a[i * q.m + row]) : a[row * q.k + i];
+      for (int64_t column = 0; column < q.n; ++column) {
+        const T right =
+            q.transpose_b ? conjugate_if(q.conjugates, b[column * q.k + i]) : b[i * q.n + column];
+        out[column] = plus(out[column], times(left, right));
+      }
+    }
+  }
+}
+
+RowProduct choose_rows(DType dtype, const Product& p, int64_t batches) {
+  // Below this, a call to a library costs more than the product.
+  const double least_work = batches > 1 ? 64 : 1;
+  if (p.work() >= least_work && dtype == DType::float32) return float_rows;
+  if (p.work() >= least_work && dtype == DType::float64) return double_rows;
+  return dispatch(number_types, dtype, []<class T>() -> RowProduct { return plain_rows<T>; });
+}
+
+Shape batch_of(const Shape& shape) { return shape.slice(0, shape.rank() - 2); }
+
+class ProductKernel {
+ public:
+  ProductKernel(const KernelSetup& setup, bool batched)
+      : p_{setup, batched},
+        batches_{walk_batches(setup)},
+        element_size_{static_cast<int64_t>(size_of(setup.dtype(0)))} {
+    count_ = batches_.count();
+    // Products that share their right operand are one tall product.
+    if (!p_.transpose_a && batch_of(setup.shape(1)).element_count() == 1) {
+      p_.m *= std::exchange(count_, 1);
+    }
+    rows_ = choose_rows(setup.dtype(0), p_, count_);
+    const int budget = setup.threads();
+    const bool shares_out_evenly = count_ % budget == 0 || count_ >= 4 * budget;
+    if (rows_ == float_rows && (count_ == 1 || !shares_out_evenly)) {
+      const int threads = threads_for_products(p_.work(), budget);
+      if (threads > 1 || count_ == 1) library_threads_ = threads;
+    }
+  }
+
+  void operator()(KernelContext& c) const {
+    const Operands whole{c.input(0).data(), c.input(1).data(), c.allocate(0)};
+    if (count_ == 0 || p_.m == 0 || p_.n == 0) return;
+    if (library_threads_ > 0) {
+      const TeamSize team{library_threads_};
+      if (library_threads_ > 1) KernelAccess::invocation(c).used_team = true;
+      return multiply(whole, 0, count_ * p_.m);
+    }
+    const int64_t speedup = rows_ == float_rows ? 8 : rows_ == double_rows ? 4 : 1;
+    c.parallel_for(count_ * p_.m, p_.k * p_.n / speedup + 1, [&](int64_t begin, int64_t end) {
+      const TeamSize team{1};
+      multiply(whole, begin, end);
+    });
+  }
+
+ private:
+  static StridedWalk<2> walk_batches(const KernelSetup& setup) {
+    const Shape batch = batch_of(setup.outputs()[0].shape);
+    return {batch,
+            {broadcast_strides(batch_of(setup.shape(0)), batch),
+             broadcast_strides(batch_of(setup.shape(1)), batch)}};
+  }
+
+  /// Computes the rows from `begin` to `end`, counted through all the products.
+  void multiply(const Operands& whole, int64_t begin, int64_t end) const {
+    if (count_ == 1) return rows_(p_, whole, begin, end);
+    int64_t batch = begin / p_.m;
+    batches_.visit(batch, (end + p_.m - 1) / p_.m, [&](const auto& first, int64_t length) {
+      for (int64_t i = 0; i < length; ++i, ++batch) {
+        const int64_t a = (first[0] + i * batches_.steps()[0]) * p_.m * p_.k;
+        const int64_t b = (first[1] + i * batches_.steps()[1]) * p_.k * p_.n;
+        const int64_t row = batch * p_.m;
+        const Operands one{static_cast<const std::byte*>(whole.a) + a * element_size_,
+                           static_cast<const std::byte*>(whole.b) + b * element_size_,
+                           static_cast<std::byte*>(whole.out) + row * p_.n * element_size_};
+        rows_(p_, one, std::max<int64_t>(begin - row, 0), std::min(end - row, p_.m));
       }
     });
+  }
+
+  Product p_;
+  StridedWalk<2> batches_;
+  int64_t element_size_;
+  int64_t count_ = 0;
+  RowProduct rows_ = nullptr;
+  /// If not 0, oneDNN splits each product over so many threads. Otherwise we share out the rows.
+  int library_threads_ = 0;
+};
+
+KernelFactory product(bool batched) {
+  return widened([batched](const KernelSetup& setup) -> Kernel {
+    return ProductKernel{setup, batched};
+  });
+}
+
+/// Casts the operands to the dtype of the result first.
+Kernel mixed_product(const KernelSetup& setup) {
+  const DType dtype = setup.outputs()[0].dtype;
+  const NestedOp multiply{
+      setup, "BatchMatMulV2", {{dtype, setup.shape(0)}, {dtype, setup.shape(1)}}, setup.attrs()};
+  return [multiply, dtype](KernelContext& c) {
+    c.set_output(0, multiply(c, converted(c, c.input(0), dtype), converted(c, c.input(1), dtype)));
   };
 }
 
-constexpr auto matmul = []<class T>(const KernelSetup& setup) {
-  const Product product{setup};
-  if (std::min({product.m, product.k, product.n}) > 0) {
-    if constexpr (std::is_same_v<T, float>) return float_product(product, setup.threads());
-    if constexpr (std::is_same_v<T, double>) return double_product(product);
-  }
-  return plain_product<T>(product);
-};
-
 }  // namespace
 
-std::vector<KernelDef> linalg_kernels() { return {{"MatMul", typed(number_types, matmul)}}; }
+std::vector<KernelDef> linalg_kernels() {
+  return {
+      {"BatchMatMul", product(true)},
+      {"BatchMatMulV2", product(true)},
+      {"BatchMatMulV3", mixed_product},
+      {"MatMul", product(false)},
+  };
+}
 
 }  // namespace actorflow::cpu

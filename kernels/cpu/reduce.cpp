@@ -149,12 +149,6 @@ Kernel mean_of_any(const KernelSetup& setup) {
   return is_integer(setup.dtype(0)) ? widened(wide, wider)(setup) : wide(setup);
 }
 
-constexpr auto bias_add_grad = []<class T>(const KernelSetup& setup) {
-  const Shape& shape = setup.shape(0);
-  const std::vector<Pass> passes{{1, extent(shape, 0, shape.rank() - 1), shape[-1]}};
-  return [passes](KernelContext& c) { run_passes<Sum<T>, T>(c, passes); };
-};
-
 constexpr auto l2_loss = []<class T>(const KernelSetup& setup) {
   return [count = setup.shape(0).element_count()](KernelContext& c) {
     const T* x = c.in<T>(0);
@@ -238,7 +232,6 @@ std::vector<KernelDef> reduce_kernels() {
       {"Any", unless_trivial(typed(Types<bool>{}, reduction<Max>))},
       {"ArgMax", unless_empty(typed_wide(wide_real_types, position<Max, std::greater<>>))},
       {"ArgMin", unless_empty(typed_wide(wide_real_types, position<Min, std::less<>>))},
-      {"BiasAddGrad", typed(number_types, bias_add_grad)},
       {"Cumprod", unless_empty(typed_wide(wide_number_types, cumulative<Product>))},
       {"Cumsum", unless_empty(typed_wide(wide_number_types, cumulative<Sum>))},
       {"L2Loss", typed(float_types, l2_loss)},

@@ -1,35 +1,11 @@
-// Variables change in place, and each optimizer makes one pass over its variable and slots.
-#include <cmath>
-
-#ifdef __SSE2__
-#include <xmmintrin.h>
-#endif
-
-#include "kernels/cpu/family.hpp"
+// Variables are read and changed in place. The shape of one that has no value may be open, so
+// kernels ask for the variable, which throws, before they rely on it.
+#include "kernels/cpu/by_size.hpp"
+#include "kernels/cpu/nested.hpp"
+#include "kernels/cpu/variable_rows.hpp"
 
 namespace actorflow::cpu {
 namespace {
-
-/// Decaying averages end up as subnormal numbers, on which x86 processors can be a hundred times
-/// slower. While this lives, the thread treats them as zero.
-class FlushSubnormals {
-#ifdef __SSE2__
- public:
-  FlushSubnormals() { _mm_setcsr(saved_ | flush_results | flush_operands); }
-  FlushSubnormals(const FlushSubnormals&) = delete;
-  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
-  ~FlushSubnormals() { _mm_setcsr(saved_); }
-
- private:
-  static constexpr unsigned flush_results = 0x8000;
-  static constexpr unsigned flush_operands = 0x40;
-  unsigned saved_ = _mm_getcsr();
-#endif
-};
-
-DType variable_dtype(const KernelSetup& setup) {
-  return setup.resource(0, ResourceInfo::Kind::variable).components[0].dtype;
-}
 
 Kernel read(const KernelSetup& /*setup*/) {
   return [](KernelContext& c) { c.set_output(0, c.variable(0)); };
@@ -39,118 +15,131 @@ Kernel is_initialized(const KernelSetup& /*setup*/) {
   return [](KernelContext& c) { *c.out<bool>() = c.is_initialized(0); };
 }
 
+Kernel variable_shape(const KernelSetup& setup) {
+  const Shape shape = setup.variable_type(0).shape;
+  const Tensor sizes =
+      Tensor::of<int64_t>({shape.begin(), shape.end()}, {std::max(shape.rank(), 0)});
+  return [sizes = sizes.cast(setup.outputs()[0].dtype)](KernelContext& c) {
+    c.variable(0);
+    c.set_output(0, sizes);
+  };
+}
+
+Kernel gather(const KernelSetup& setup) {
+  const TensorType type = setup.variable_type(0);
+  if (!type.shape.is_known()) return [](KernelContext& c) { c.variable(0); };
+  const auto batch = setup.attrs().get_or<int64_t>("batch_dims", 0);
+  const NestedOp lookup{setup,
+                        "GatherV2",
+                        {{type.dtype, type.shape},
+                         {setup.dtype(1), setup.shape(1)},
+                         constant_input(Tensor::scalar(batch))},
+                        {{"batch_dims", batch}}};
+  return [lookup](KernelContext& c) { c.set_output(0, lookup(c, c.variable(0), c.input(1))); };
+}
+
 Kernel assign(const KernelSetup& /*setup*/) {
   return [](KernelContext& c) { c.assign_variable(0, c.take_input(1)); };
 }
 
-template <class Combine>
-KernelFactory accumulate(Combine combine) {
-  return [combine](const KernelSetup& setup) {
-    return dispatch(number_types + half_types, variable_dtype(setup), [&]<class T>() -> Kernel {
+/// Combines `count` elements of a variable with as many values.
+using CombineLoop = void (*)(void* variable, const void* values, int64_t count);
+using ChooseLoop = CombineLoop (*)(DType);
+
+template <auto Combine, class TypeList>
+CombineLoop combining(DType dtype) {
+  return dispatch(TypeList{} + half_types, dtype, []<class T>() -> CombineLoop {
+    return [](void* variable, const void* values, int64_t count) {
       using Wide = std::conditional_t<is_half_v<T>, float, T>;
-      return [combine](KernelContext& c) {
-        auto* variable = static_cast<T*>(c.mutable_variable(0));
-        const T* change = c.in<T>(1);
-        c.parallel_for(c.input(1).size(), 1, [&](int64_t begin, int64_t end) {
-          for (int64_t i = begin; i < end; ++i) {
-            variable[i] = static_cast<T>(
-                combine(static_cast<Wide>(variable[i]), static_cast<Wide>(change[i])));
-          }
-        });
-      };
-    });
+      auto* to = static_cast<T*>(variable);
+      const auto* from = static_cast<const T*>(values);
+      for (int64_t i = 0; i < count; ++i) {
+        to[i] = static_cast<T>(Combine(static_cast<Wide>(to[i]), static_cast<Wide>(from[i])));
+      }
+    };
+  });
+}
+
+constexpr auto add = [](auto a, auto b) { return plus(a, b); };
+constexpr auto subtract = [](auto a, auto b) { return minus(a, b); };
+constexpr auto multiply = [](auto a, auto b) { return times(a, b); };
+constexpr auto keep_larger = [](auto a, auto b) { return larger(a, b); };
+constexpr auto keep_smaller = [](auto a, auto b) { return smaller(a, b); };
+using Numbers = decltype(number_types);
+using Reals = decltype(real_types);
+
+CombineLoop replacing(DType dtype) {
+  return dispatch_by_size(dtype, []<class T>() -> CombineLoop {
+    return [](void* variable, const void* values, int64_t count) {
+      std::copy_n(static_cast<const T*>(values), count, static_cast<T*>(variable));
+    };
+  });
+}
+
+KernelFactory accumulate(ChooseLoop choose) {
+  return [choose](const KernelSetup& setup) -> Kernel {
+    return [loop = choose(setup.dtype(1)), size = size_of(setup.dtype(1))](KernelContext& c) {
+      auto* variable = static_cast<std::byte*>(c.mutable_variable(0));
+      const auto* values = static_cast<const std::byte*>(c.input(1).data());
+      c.parallel_for(c.input(1).size(), 1, [&](int64_t begin, int64_t end) {
+        loop(variable + begin * size, values + begin * size, end - begin);
+      });
+    };
   };
 }
 
-template <class T, size_t Count, class Rule, size_t... Index>
-void update_range(Rule rule, std::array<T*, Count> state, const T* gradient, int64_t begin,
-                  int64_t end, std::index_sequence<Index...> /*indices*/) {
-  [[maybe_unused]] const FlushSubnormals flush;
-  using Wide = std::conditional_t<is_half_v<T>, float, T>;
-  for (int64_t i = begin; i < end; ++i) {
-    std::array<Wide, Count> values{static_cast<Wide>(state[Index][i])...};
-    rule(static_cast<Wide>(gradient[i]), values[Index]...);
-    ((state[Index][i] = static_cast<T>(values[Index])), ...);
+Tensor repeated(KernelContext& c, const Tensor& scalar, int64_t count) {
+  Tensor row = c.temporary(scalar.dtype(), {count});
+  auto* elements = static_cast<std::byte*>(row.mutable_data());
+  const CombineLoop copy = replacing(scalar.dtype());
+  const size_t size = scalar.byte_size();
+  for (int64_t i = 0; i < count; ++i) copy(elements + i * size, scalar.data(), 1);
+  return row;
+}
+
+void scatter_rows(KernelContext& c, CombineLoop loop) {
+  const RowIndices indices{c.input(1)};
+  const int64_t rows = c.variable(0).shape()[0];
+  for (int64_t i = 0; i < indices.size(); ++i) {
+    require(indices[i] >= 0 && indices[i] < rows,
+            "the index {} is out of range for a variable of {} rows", indices[i], rows);
   }
+  const int64_t width = row_width(c.variable(0));
+  if (indices.size() == 0 || width == 0) return;
+
+  const bool is_scalar = c.input(2).shape().rank() == 0;
+  const Tensor values = is_scalar ? repeated(c, c.input(2), width) : c.input(2);
+  const size_t row_bytes = width * size_of(values.dtype());
+  const auto* from = static_cast<const std::byte*>(values.data());
+  auto* to = static_cast<std::byte*>(c.mutable_variable(0));
+  indices.for_each(c, width, [&](int64_t position, int64_t row) {
+    loop(to + row * row_bytes, is_scalar ? from : from + position * row_bytes, width);
+  });
 }
 
-/// An update whose first `Count` inputs are a variable and its slots. `make_rule(scalar, flag)`
-/// gives a function of one element of the gradient and of each of those, where `scalar(i)` reads
-/// input `i` and `flag` is the attribute `flag_name`.
-template <size_t Count, class MakeRule>
-KernelFactory update(size_t gradient_input, MakeRule make_rule, std::string_view flag_name = {}) {
-  return [=](const KernelSetup& setup) {
-    const bool flag = setup.attrs().get_or(flag_name, false);
-    return dispatch(float_types + half_types, variable_dtype(setup), [&]<class T>() -> Kernel {
-      using Wide = std::conditional_t<is_half_v<T>, float, T>;
-      return [=](KernelContext& c) {
-        std::array<T*, Count> state{};
-        for (size_t i = 0; i < Count; ++i) state[i] = static_cast<T*>(c.mutable_variable(i));
-        const auto scalar = [&](size_t input) {
-          return c.input(input).cast(dtype_of<Wide>).template item<Wide>();
-        };
-        const auto rule = make_rule(scalar, flag);
-        const T* gradient = c.in<T>(gradient_input);
-        c.parallel_for(c.variable(0).size(), 2 * Count, [&](int64_t begin, int64_t end) {
-          update_range(rule, state, gradient, begin, end, std::make_index_sequence<Count>{});
-        });
-      };
-    });
+KernelFactory scatter(ChooseLoop choose) {
+  return [choose](const KernelSetup& setup) -> Kernel {
+    return [loop = choose(setup.dtype(2))](KernelContext& c) { scatter_rows(c, loop); };
   };
 }
-
-constexpr auto gradient_descent = [](auto scalar, bool /*flag*/) {
-  return [rate = scalar(1)](auto gradient, auto& weight) { weight -= rate * gradient; };
-};
-
-constexpr auto momentum = [](auto scalar, bool nesterov) {
-  return
-      [nesterov, rate = scalar(2), keep = scalar(4)](auto gradient, auto& weight, auto& velocity) {
-        velocity = velocity * keep + gradient;
-        weight -= rate * (nesterov ? gradient + keep * velocity : velocity);
-      };
-};
-
-constexpr auto adagrad = [](auto scalar, bool /*flag*/) {
-  return [rate = scalar(2)](auto gradient, auto& weight, auto& squares) {
-    squares += gradient * gradient;
-    weight -= rate * gradient / std::sqrt(squares);
-  };
-};
-
-constexpr auto rms_prop = [](auto scalar, bool /*flag*/) {
-  return [rate = scalar(3), decay = scalar(4), keep = scalar(5), epsilon = scalar(6)](
-             auto gradient, auto& weight, auto& mean_square, auto& velocity) {
-    mean_square += (gradient * gradient - mean_square) * (1 - decay);
-    velocity = velocity * keep + rate * gradient / std::sqrt(mean_square + epsilon);
-    weight -= velocity;
-  };
-};
-
-constexpr auto adam = [](auto scalar, bool nesterov) {
-  return [nesterov, rate = scalar(5) * std::sqrt(1 - scalar(4)) / (1 - scalar(3)),
-          beta1 = scalar(6), beta2 = scalar(7),
-          epsilon = scalar(8)](auto gradient, auto& weight, auto& m, auto& v) {
-    m += (gradient - m) * (1 - beta1);
-    v += (gradient * gradient - v) * (1 - beta2);
-    weight -= rate * (nesterov ? m * beta1 + (1 - beta1) * gradient : m) / (std::sqrt(v) + epsilon);
-  };
-};
 
 }  // namespace
 
 std::vector<KernelDef> variable_kernels() {
   return {
       {"ReadVariableOp", read},
+      {"ResourceGather", gather},
       {"VarIsInitializedOp", is_initialized},
+      {"VariableShape", variable_shape},
       {"AssignVariableOp", assign},
-      {"AssignAddVariableOp", accumulate([](auto a, auto b) { return plus(a, b); })},
-      {"AssignSubVariableOp", accumulate([](auto a, auto b) { return minus(a, b); })},
-      {"ResourceApplyAdagrad", update<2>(3, adagrad)},
-      {"ResourceApplyAdam", update<3>(9, adam, "use_nesterov")},
-      {"ResourceApplyGradientDescent", update<1>(2, gradient_descent)},
-      {"ResourceApplyMomentum", update<2>(3, momentum, "use_nesterov")},
-      {"ResourceApplyRMSProp", update<3>(7, rms_prop)},
+      {"AssignAddVariableOp", accumulate(combining<add, Numbers>)},
+      {"AssignSubVariableOp", accumulate(combining<subtract, Numbers>)},
+      {"ResourceScatterAdd", scatter(combining<add, Numbers>)},
+      {"ResourceScatterMax", scatter(combining<keep_larger, Reals>)},
+      {"ResourceScatterMin", scatter(combining<keep_smaller, Reals>)},
+      {"ResourceScatterMul", scatter(combining<multiply, Numbers>)},
+      {"ResourceScatterSub", scatter(combining<subtract, Numbers>)},
+      {"ResourceScatterUpdate", scatter(replacing)},
   };
 }
 

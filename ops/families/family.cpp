@@ -66,11 +66,6 @@ int64_t add_sizes(int64_t a, int64_t b) {
   return total;
 }
 
-void require_channels_last(const Attrs& attrs) {
-  const auto format = attrs.get_or<std::string>("data_format", "NHWC");
-  if (format != "NHWC") fail(ErrorCode::unimplemented, "the layout must be NHWC, not {}", format);
-}
-
 ShapeRule same_as_inputs(Domain domain) {
   return [domain](ShapeContext& c) { c.output(common_dtype(c, domain), common_shape(c)); };
 }

@@ -46,7 +46,6 @@ Shape broadcast_shapes(const Shape& a, const Shape& b);
 Shape exact_sizes(const NodeView& node, size_t input);
 /// `any` if either is. Throws on overflow.
 int64_t add_sizes(int64_t a, int64_t b);
-void require_channels_last(const Attrs& attrs);
 
 /// For ops whose inputs and output all have one dtype and shape.
 ShapeRule same_as_inputs(Domain domain);

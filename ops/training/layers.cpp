@@ -17,11 +17,13 @@ void ensure(Variable& variable, std::string_view name, const Output& x, const Sh
   variable = graph.variable(name, initializer(graph, x.dtype(), shape), {.trainable = trainable});
 }
 
-int64_t channels_of(const Output& x, const std::string& layer) {
-  require(is_floating(x.dtype()) && x.shape().rank() >= 2 && x.shape()[-1] != any,
-          "{} needs a floating-point batch whose last size is known, but \"{}\" is {} {}", layer,
-          x.name(), x.dtype(), x.shape());
-  return x.shape()[-1];
+int64_t channels_of(const Output& x, const std::string& layer,
+                    Layout layout = Layout::channels_last) {
+  const int axis = layout == Layout::channels_last ? -1 : 1;
+  require(is_floating(x.dtype()) && x.shape().rank() >= 2 && x.shape()[axis] != any,
+          "{} needs a floating-point batch whose {} size is known, but \"{}\" is {} {}", layer,
+          axis < 0 ? "last" : "second", x.name(), x.dtype(), x.shape());
+  return x.shape()[axis];
 }
 
 /// Multiplies along the last axis, whatever comes before it.
@@ -66,12 +68,12 @@ Output Dense::operator()(const Output& x) {
 Output Conv2d::operator()(const Output& images) {
   require(std::min({filters, size.height, size.width}) > 0,
           "{} needs at least one filter, of size 1 or more", name);
-  const int64_t channels = channels_of(images, name);
+  const int64_t channels = channels_of(images, name, options.layout);
   const auto scope = images.graph().name_scope(name);
   ensure(kernel, "kernel", images, {size.height, size.width, channels, filters}, initializer);
   if (use_bias) ensure(bias, "bias", images, {filters}, zeros());
   const Output y = actorflow::conv2d(images, kernel, options);
-  return use_bias ? bias_add(y, bias) : y;
+  return use_bias ? bias_add(y, bias, options.layout) : y;
 }
 
 Output BatchNorm::operator()(const Output& x, bool training) {

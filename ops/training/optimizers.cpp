@@ -5,7 +5,7 @@
 #include <actorflow/gradients.hpp>
 #include <actorflow/layers.hpp>
 
-#include "ops/families/family.hpp"
+#include "ops/families/variables.hpp"
 #include "ops/node.hpp"
 
 namespace actorflow {
@@ -27,6 +27,25 @@ void require_positive(std::string_view name, double value) {
 /// What scales a vector down to length `limit`, given half its squared length.
 Output shrink_factor(const Output& half_squared_length, double limit) {
   return limit / maximum(sqrt(2 * half_squared_length), limit);
+}
+
+/// The same gradient, with one row for each distinct index.
+SparseRows merged(const SparseRows& rows) {
+  if (rows.indices.operation().def().op == "Unique" && rows.indices.port() == 0) return rows;
+  const Operation distinct = rows.indices.graph().add("Unique", {rows.indices});
+  const Output indices = distinct.output(0);
+  return {indices,
+          add_op("UnsortedSegmentSum", {rows.values, distinct.output(1), size_of(indices)})};
+}
+
+/// Applies `change`, which must take 0 to 0, to the elements of a gradient that need not be zero.
+void transform(VariableGradient& pair, const std::function<Output(const Output&)>& change) {
+  if (const auto sparse = sparse_rows_of(pair.gradient)) {
+    const SparseRows rows = merged(*sparse);
+    pair.gradient = densify({rows.indices, change(rows.values)}, row_count(pair.variable.handle()));
+  } else {
+    pair.gradient = change(pair.gradient);
+  }
 }
 
 /// Builds one optimizer's step: its counter and learning rate, and an update for each variable.
@@ -55,17 +74,21 @@ class StepBuilder {
     return graph_.variable(name, value, {.slot_of = variable}).handle();
   }
 
-  /// `operands` follow the variable's handle. Scalars among them are given its dtype, but no less
-  /// than float32: in bfloat16, a decay of 0.999 would be 1.
-  void update(std::string_view op, const Variable& variable, const std::vector<Operand>& operands,
+  /// Adds the dense or the sparse op of `rule`, whose inputs are the variable's handle, `before`,
+  /// the gradient and `after`.
+  void update(const std::string& rule, const VariableGradient& pair,
+              const std::vector<Operand>& before, const std::vector<Operand>& after = {},
               Attrs attrs = {}) {
-    const DType scalar_type = variable.dtype() == DType::float64 ? DType::float64 : DType::float32;
-    std::vector<Output> inputs{variable.handle()};
-    for (const Operand& operand : operands) {
-      const Output input = operand.like(as(scalar_type, rate_));
-      inputs.push_back(input.dtype() == DType::float64 ? as(scalar_type, input) : input);
-    }
-    updates_.push_back(graph_.add(op, inputs, std::move(attrs)));
+    std::vector<Output> inputs{pair.variable.handle()};
+    for (const Operand& operand : before) inputs.push_back(input_for(pair.variable, operand));
+    std::optional<SparseRows> rows = sparse_rows_of(pair.gradient);
+    // Plain descent is linear in the gradient, so it can take a repeated row in parts.
+    if (rows && rule != "GradientDescent") rows = merged(*rows);
+    inputs.push_back(input_for(pair.variable, rows ? rows->values : pair.gradient));
+    if (rows) inputs.push_back(rows->indices);
+    for (const Operand& operand : after) inputs.push_back(input_for(pair.variable, operand));
+    updates_.push_back(graph_.add((rows ? "ResourceSparseApply" : "ResourceApply") + rule, inputs,
+                                  std::move(attrs)));
   }
 
   Operation finish() {
@@ -76,6 +99,14 @@ class StepBuilder {
   }
 
  private:
+  /// Scalars are given the variable's dtype, but no less than float32: in bfloat16, a decay of
+  /// 0.999 would be 1.
+  Output input_for(const Variable& variable, const Operand& operand) {
+    const DType scalar_type = variable.dtype() == DType::float64 ? DType::float64 : DType::float32;
+    const Output input = operand.like(as(scalar_type, rate_));
+    return input.dtype() == DType::float64 ? as(scalar_type, input) : input;
+  }
+
   /// Casts each scalar once, however many variables use it.
   Output as(DType dtype, const Output& scalar) {
     Output& result = casts_[{edge_of(scalar), dtype}];
@@ -123,22 +154,28 @@ Gradients compute_gradients(const Output& loss, const std::vector<Variable>& var
 Gradients clip(Gradients gradients, const Clipping& clipping) {
   require(clipping.value >= 0 && clipping.norm >= 0 && clipping.global_norm >= 0,
           "a limit on gradients cannot be negative");
+  if (clipping.value == 0 && clipping.norm == 0 && clipping.global_norm == 0) return gradients;
   std::vector<Output> halves;
-  for (auto& [variable, gradient] : gradients) {
-    if (clipping.value > 0) gradient = clip(gradient, -clipping.value, clipping.value);
-    if (clipping.norm > 0) gradient = gradient * shrink_factor(l2_loss(gradient), clipping.norm);
-    if (clipping.global_norm > 0) halves.push_back(cast(l2_loss(gradient), DType::float64));
+  for (VariableGradient& pair : gradients) {
+    transform(pair, [&](Output x) {
+      if (clipping.value > 0) x = clip(x, -clipping.value, clipping.value);
+      if (clipping.norm > 0) x = x * shrink_factor(l2_loss(x), clipping.norm);
+      if (clipping.global_norm > 0) halves.push_back(cast(l2_loss(x), DType::float64));
+      return x;
+    });
   }
   if (halves.empty()) return gradients;
   const Output factor = shrink_factor(add_n(halves), clipping.global_norm);
-  for (auto& [variable, gradient] : gradients) gradient = gradient * cast(factor, gradient.dtype());
+  for (VariableGradient& pair : gradients) {
+    transform(pair, [&](const Output& x) { return x * cast(factor, x.dtype()); });
+  }
   return gradients;
 }
 
 Operation Sgd::apply(const Gradients& gradients) const {
   StepBuilder step{"sgd", gradients, learning_rate, clipping};
-  for (const auto& [variable, gradient] : step.gradients()) {
-    step.update("ResourceApplyGradientDescent", variable, {step.rate(), gradient});
+  for (const VariableGradient& pair : step.gradients()) {
+    step.update("GradientDescent", pair, {step.rate()});
   }
   return step.finish();
 }
@@ -146,9 +183,8 @@ Operation Sgd::apply(const Gradients& gradients) const {
 Operation Momentum::apply(const Gradients& gradients) const {
   require_fraction("momentum", momentum);
   StepBuilder step{"momentum", gradients, learning_rate, clipping};
-  for (const auto& [variable, gradient] : step.gradients()) {
-    step.update("ResourceApplyMomentum", variable,
-                {step.slot(variable, "velocity"), step.rate(), gradient, momentum},
+  for (const VariableGradient& pair : step.gradients()) {
+    step.update("Momentum", pair, {step.slot(pair.variable, "velocity"), step.rate()}, {momentum},
                 {{"use_nesterov", nesterov}});
   }
   return step.finish();
@@ -157,9 +193,9 @@ Operation Momentum::apply(const Gradients& gradients) const {
 Operation Adagrad::apply(const Gradients& gradients) const {
   require_positive("initial_accumulator", initial_accumulator);
   StepBuilder step{"adagrad", gradients, learning_rate, clipping};
-  for (const auto& [variable, gradient] : step.gradients()) {
-    step.update("ResourceApplyAdagrad", variable,
-                {step.slot(variable, "accumulator", initial_accumulator), step.rate(), gradient});
+  for (const VariableGradient& pair : step.gradients()) {
+    step.update("Adagrad", pair,
+                {step.slot(pair.variable, "accumulator", initial_accumulator), step.rate()});
   }
   return step.finish();
 }
@@ -169,10 +205,10 @@ Operation RmsProp::apply(const Gradients& gradients) const {
   require_fraction("momentum", momentum);
   require_positive("epsilon", epsilon);
   StepBuilder step{"rmsprop", gradients, learning_rate, clipping};
-  for (const auto& [variable, gradient] : step.gradients()) {
-    step.update("ResourceApplyRMSProp", variable,
-                {step.slot(variable, "mean_square"), step.slot(variable, "velocity"), step.rate(),
-                 decay, momentum, epsilon, gradient});
+  for (const VariableGradient& pair : step.gradients()) {
+    step.update("RMSProp", pair,
+                {step.slot(pair.variable, "mean_square"), step.slot(pair.variable, "velocity"),
+                 step.rate(), decay, momentum, epsilon});
   }
   return step.finish();
 }
@@ -185,10 +221,23 @@ Operation Adam::apply(const Gradients& gradients) const {
   const Output count = step.step() + 1;
   const Output beta1_power = pow(beta1, count);
   const Output beta2_power = pow(beta2, count);
-  for (const auto& [variable, gradient] : step.gradients()) {
-    step.update("ResourceApplyAdam", variable,
-                {step.slot(variable, "m"), step.slot(variable, "v"), beta1_power, beta2_power,
-                 step.rate(), beta1, beta2, epsilon, gradient});
+  for (const VariableGradient& pair : step.gradients()) {
+    step.update("Adam", pair,
+                {step.slot(pair.variable, "m"), step.slot(pair.variable, "v"), beta1_power,
+                 beta2_power, step.rate(), beta1, beta2, epsilon});
+  }
+  return step.finish();
+}
+
+Operation Ftrl::apply(const Gradients& gradients) const {
+  require_positive("initial_accumulator", initial_accumulator);
+  StepBuilder step{"ftrl", gradients, learning_rate, clipping};
+  for (const VariableGradient& pair : step.gradients()) {
+    // At a steady rate the op's two forms agree, but only this one lets a schedule reach 0.
+    step.update("Ftrl", pair,
+                {step.slot(pair.variable, "accumulator", initial_accumulator),
+                 step.slot(pair.variable, "linear")},
+                {step.rate(), l1, l2, learning_rate_power}, {{"multiply_linear_by_lr", true}});
   }
   return step.finish();
 }

@@ -4,6 +4,7 @@
 
 #include <actorflow/ops/array.hpp>
 #include <actorflow/ops/files.hpp>
+#include <actorflow/ops/linalg.hpp>
 #include <actorflow/ops/math.hpp>
 #include <actorflow/ops/nn.hpp>
 #include <actorflow/ops/queue.hpp>

@@ -1,5 +1,10 @@
 // Optimizers. Running the operation that `minimize` or `apply` returns is a training step, which
 // changes all of its variables or none. The update rules are TensorFlow's.
+//
+// Given a sparse gradient, such as an embedding's, they touch only the rows that the step used, in
+// the variable and in its slots. For `Sgd` and `Adagrad` that equals the dense update. With the
+// others, an unused row keeps its weights and its running averages, which a dense update would
+// decay.
 #pragma once
 
 #include <functional>
@@ -53,6 +58,7 @@ using Gradients = std::vector<VariableGradient>;
 /// For those of `variables` that `loss` depends on; with none given, of all trainable ones. Throws
 /// if there are none.
 Gradients compute_gradients(const Output& loss, const std::vector<Variable>& variables = {});
+/// Sparse gradients stay sparse.
 Gradients clip(Gradients gradients, const Clipping& clipping);
 
 struct Sgd {
@@ -101,11 +107,32 @@ struct RmsProp {
   }
 };
 
+/// On a sparse gradient it is lazy: the op `ResourceSparseApplyAdam`, which TensorFlow lacks,
+/// applies the dense rule to the rows used. The bias correction counts all steps, not those of the
+/// row.
 struct Adam {
   LearningRate learning_rate = 0.001;
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-7;
+  Clipping clipping{};
+
+  Operation apply(const Gradients& gradients) const;
+  Operation minimize(const Output& loss, const std::vector<Variable>& variables = {}) const {
+    return apply(compute_gradients(loss, variables));
+  }
+};
+
+/// Follow the regularised leader, whose `l1` makes weights exactly zero. It is TensorFlow's rule
+/// with `multiply_linear_by_lr`: a falling learning rate weakens the penalties, and leaves the
+/// weights.
+struct Ftrl {
+  LearningRate learning_rate = 0.01;
+  /// Each weight's rate is `learning_rate` times its summed squared gradients to this power.
+  double learning_rate_power = -0.5;
+  double initial_accumulator = 0.1;
+  double l1 = 0;
+  double l2 = 0;
   Clipping clipping{};
 
   Operation apply(const Gradients& gradients) const;

@@ -1,0 +1,250 @@
+// Each optimizer makes one pass over its variable and slots, or over the rows that are named. The
+// shape rule has checked those, so these kernels cannot fail.
+#include <cmath>
+
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
+
+#include "kernels/cpu/variable_rows.hpp"
+
+namespace actorflow::cpu {
+namespace {
+
+/// Decaying averages end up as subnormal numbers, on which x86 processors can be a hundred times
+/// slower. While this lives, the thread treats them as zero.
+class FlushSubnormals {
+#ifdef __SSE2__
+ public:
+  FlushSubnormals() { _mm_setcsr(saved_ | flush_results | flush_operands); }
+  FlushSubnormals(const FlushSubnormals&) = delete;
+  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
+  ~FlushSubnormals() { _mm_setcsr(saved_); }
+
+ private:
+  static constexpr unsigned flush_results = 0x8000;
+  static constexpr unsigned flush_operands = 0x40;
+  unsigned saved_ = _mm_getcsr();
+#endif
+};
+
+struct Operands {
+  /// The variable, then its slots.
+  std::array<void*, 4> state{};
+  const void* gradient = nullptr;
+  /// In the order of the op's inputs.
+  std::array<double, 6> scalars{};
+  bool flag = false;
+};
+
+/// Updates `count` elements of the state from `at` on, by those of the gradient from `from` on.
+using UpdateLoop = void (*)(const Operands&, int64_t at, int64_t from, int64_t count);
+
+template <class T, auto MakeRule, size_t... Index>
+void update_loop(const Operands& operands, int64_t at, int64_t from, int64_t count) {
+  [[maybe_unused]] const FlushSubnormals flush;
+  using Wide = std::conditional_t<is_half_v<T>, float, T>;
+  const auto scalar = [&](size_t i) { return static_cast<Wide>(operands.scalars[i]); };
+  const auto rule = MakeRule(scalar, operands.flag);
+  const std::array state{static_cast<T*>(operands.state[Index]) + at...};
+  const T* gradient = static_cast<const T*>(operands.gradient) + from;
+  for (int64_t i = 0; i < count; ++i) {
+    std::array<Wide, sizeof...(Index)> values{static_cast<Wide>(state[Index][i])...};
+    rule(static_cast<Wide>(gradient[i]), values[Index]...);
+    ((state[Index][i] = static_cast<T>(values[Index])), ...);
+  }
+}
+
+/// `MakeRule(scalar, flag)` gives a function of one element of the gradient, and of the variable
+/// and each slot, which are `Count` in all.
+template <size_t Count, auto MakeRule>
+UpdateLoop loop_of(DType dtype) {
+  return dispatch(float_types + half_types, dtype, []<class T>() {
+    return []<size_t... Index>(std::index_sequence<Index...>)->UpdateLoop {
+      return update_loop<T, MakeRule, Index...>;
+    }
+    (std::make_index_sequence<Count>{});
+  });
+}
+
+struct UpdateRule {
+  std::string name;
+  UpdateLoop (*loop)(DType);
+  size_t gradient_input;
+  std::string_view flag_name{};
+  bool flag_default = false;
+};
+
+class UpdateKernel {
+ public:
+  UpdateKernel(const KernelSetup& setup, const UpdateRule& rule)
+      : loop_{rule.loop(setup.variable_type(0).dtype)},
+        gradient_input_{rule.gradient_input},
+        flag_{setup.attrs().get_or(rule.flag_name, rule.flag_default)} {
+    for (size_t i = 0; i < setup.input_count(); ++i) {
+      if (setup.dtype(i) == DType::resource) ++state_count_;
+      if (is_floating(setup.dtype(i)) && i != gradient_input_) scalar_inputs_.push_back(i);
+      is_sparse_ = is_sparse_ || is_integer(setup.dtype(i));
+    }
+  }
+
+  void operator()(KernelContext& c) const {
+    const Operands operands = collect(c);
+    const int64_t cost = 2 * state_count_;
+    if (!is_sparse_) {
+      return c.parallel_for(c.variable(0).size(), cost, [&](int64_t begin, int64_t end) {
+        loop_(operands, begin, begin, end - begin);
+      });
+    }
+    const int64_t width = row_width(c.variable(0));
+    RowIndices{c.input(gradient_input_ + 1)}.for_each(c, cost * width, [&](int64_t i, int64_t row) {
+      loop_(operands, row * width, i * width, width);
+    });
+  }
+
+ private:
+  Operands collect(KernelContext& c) const {
+    Operands operands{.gradient = c.input(gradient_input_).data(), .flag = flag_};
+    for (int i = 0; i < state_count_; ++i) operands.state[i] = c.mutable_variable(i);
+    for (size_t i = 0; i < scalar_inputs_.size(); ++i) {
+      const Tensor& scalar = c.input(scalar_inputs_[i]);
+      operands.scalars[i] = dispatch(float_types + half_types, scalar.dtype(),
+                                     [&]<class T>() -> double { return scalar.values<T>()[0]; });
+    }
+    return operands;
+  }
+
+  UpdateLoop loop_;
+  size_t gradient_input_;
+  bool flag_;
+  bool is_sparse_ = false;
+  int state_count_ = 0;
+  std::vector<size_t> scalar_inputs_;
+};
+
+constexpr auto gradient_descent = [](auto scalar, bool /*flag*/) {
+  return [rate = scalar(0)](auto gradient, auto& weight) { weight -= rate * gradient; };
+};
+
+constexpr auto momentum = [](auto scalar, bool nesterov) {
+  return
+      [nesterov, rate = scalar(0), keep = scalar(1)](auto gradient, auto& weight, auto& velocity) {
+        velocity = velocity * keep + gradient;
+        weight -= rate * (nesterov ? gradient + keep * velocity : velocity);
+      };
+};
+
+constexpr auto keras_momentum = [](auto scalar, bool nesterov) {
+  return
+      [nesterov, rate = scalar(0), keep = scalar(1)](auto gradient, auto& weight, auto& velocity) {
+        velocity = velocity * keep - rate * gradient;
+        weight += nesterov ? velocity * keep - rate * gradient : velocity;
+      };
+};
+
+/// The first version has no epsilon, which then reads as 0.
+constexpr auto adagrad = [](auto scalar, bool update_slots) {
+  return [update_slots, rate = scalar(0), epsilon = scalar(1)](auto gradient, auto& weight,
+                                                               auto& squares) {
+    squares += update_slots ? gradient * gradient : 0;
+    weight -= rate * gradient / (std::sqrt(squares) + epsilon);
+  };
+};
+
+constexpr auto adadelta = [](auto scalar, bool /*flag*/) {
+  return [rate = scalar(0), decay = scalar(1), epsilon = scalar(2)](
+             auto gradient, auto& weight, auto& mean_square, auto& mean_square_step) {
+    mean_square = mean_square * decay + gradient * gradient * (1 - decay);
+    const auto step = std::sqrt((mean_square_step + epsilon) / (mean_square + epsilon)) * gradient;
+    weight -= rate * step;
+    mean_square_step = mean_square_step * decay + step * step * (1 - decay);
+  };
+};
+
+constexpr auto rms_prop = [](auto scalar, bool /*flag*/) {
+  return [rate = scalar(0), decay = scalar(1), keep = scalar(2), epsilon = scalar(3)](
+             auto gradient, auto& weight, auto& mean_square, auto& velocity) {
+    mean_square += (gradient * gradient - mean_square) * (1 - decay);
+    velocity = velocity * keep + rate * gradient / std::sqrt(mean_square + epsilon);
+    weight -= velocity;
+  };
+};
+
+constexpr auto centered_rms_prop = [](auto scalar, bool /*flag*/) {
+  return [rate = scalar(0), decay = scalar(1), keep = scalar(2), epsilon = scalar(3)](
+             auto gradient, auto& weight, auto& mean, auto& mean_square, auto& velocity) {
+    mean += (gradient - mean) * (1 - decay);
+    mean_square += (gradient * gradient - mean_square) * (1 - decay);
+    velocity = velocity * keep + rate * gradient / std::sqrt(mean_square - mean * mean + epsilon);
+    weight -= velocity;
+  };
+};
+
+constexpr auto adam = [](auto scalar, bool nesterov) {
+  return [nesterov, rate = scalar(2) * std::sqrt(1 - scalar(1)) / (1 - scalar(0)),
+          beta1 = scalar(3), beta2 = scalar(4),
+          epsilon = scalar(5)](auto gradient, auto& weight, auto& m, auto& v) {
+    m += (gradient - m) * (1 - beta1);
+    v += (gradient * gradient - v) * (1 - beta2);
+    weight -= rate * (nesterov ? m * beta1 + (1 - beta1) * gradient : m) / (std::sqrt(v) + epsilon);
+  };
+};
+
+constexpr auto ada_max = [](auto scalar, bool /*flag*/) {
+  return [rate = scalar(1) / (1 - scalar(0)), beta1 = scalar(2), beta2 = scalar(3),
+          epsilon = scalar(4)](auto gradient, auto& weight, auto& m, auto& v) {
+    m += (gradient - m) * (1 - beta1);
+    v = larger(beta2 * v, std::abs(gradient));
+    weight -= rate * m / (v + epsilon);
+  };
+};
+
+/// The second version has a shrinkage before the power. With `scaled`, the slot `linear` is kept
+/// multiplied by the learning rate.
+template <bool Shrinks>
+constexpr auto ftrl = [](auto scalar, bool scaled) {
+  const auto scale = scaled ? scalar(0) : 1;
+  return [scale, rate = scaled ? 1 : scalar(0), l1 = scalar(1) * scale, l2 = scalar(2) * scale,
+          shrinkage = Shrinks ? scalar(3) : 0, power = -scalar(Shrinks ? 4 : 3)](
+             auto gradient, auto& weight, auto& squares, auto& linear) {
+    const auto raised = [power](auto x) {
+      return 2 * power == 1 ? std::sqrt(x) : std::pow(x, power);
+    };
+    const auto before = raised(squares);
+    squares += gradient * gradient;
+    const auto now = raised(squares);
+    linear += (gradient + 2 * shrinkage * weight) * scale - (now - before) / rate * weight;
+    const auto leader = (std::copysign(l1, linear) - linear) / (now / rate + 2 * l2);
+    weight = std::abs(linear) <= l1 ? 0 : leader;
+  };
+};
+
+}  // namespace
+
+std::vector<KernelDef> update_kernels() {
+  const std::vector<UpdateRule> rules{
+      {"AdaMax", loop_of<3, ada_max>, 8},
+      {"Adadelta", loop_of<3, adadelta>, 6},
+      {"Adagrad", loop_of<2, adagrad>, 3, "update_slots", true},
+      {"AdagradV2", loop_of<2, adagrad>, 4, "update_slots", true},
+      {"Adam", loop_of<3, adam>, 9, "use_nesterov"},
+      {"CenteredRMSProp", loop_of<4, centered_rms_prop>, 8},
+      {"Ftrl", loop_of<3, ftrl<false>>, 3, "multiply_linear_by_lr"},
+      {"FtrlV2", loop_of<3, ftrl<true>>, 3, "multiply_linear_by_lr"},
+      {"GradientDescent", loop_of<1, gradient_descent>, 2},
+      {"KerasMomentum", loop_of<2, keras_momentum>, 3, "use_nesterov"},
+      {"Momentum", loop_of<2, momentum>, 3, "use_nesterov"},
+      {"RMSProp", loop_of<3, rms_prop>, 7},
+  };
+  std::vector<KernelDef> kernels;
+  for (const UpdateRule& rule : rules) {
+    const KernelFactory factory = [rule](const KernelSetup& setup) -> Kernel {
+      return UpdateKernel{setup, rule};
+    };
+    kernels.push_back({"ResourceApply" + rule.name, factory});
+    if (rule.name != "AdaMax") kernels.push_back({"ResourceSparseApply" + rule.name, factory});
+  }
+  return kernels;
+}
+
+}  // namespace actorflow::cpu
