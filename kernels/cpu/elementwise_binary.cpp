@@ -40,16 +40,15 @@ constexpr auto squared_difference = [](auto a, auto b) {
   return times(conjugated(minus(a, b)), minus(a, b));
 };
 
-// Of a function's result and the gradient that arrives.
+// Of a function's result and the gradient that arrives. TensorFlow's sigmoid and tanh leave it to
+// their callers to conjugate.
 constexpr auto reciprocal_grad = []<class T>(T y, T dy) { return -dy * conjugated(y * y); };
 constexpr auto rsqrt_grad = []<class T>(T y, T dy) {
   return T{-0.5} * (dy * conjugated(y)) * conjugated(y * y);
 };
-constexpr auto sigmoid_grad = []<class T>(T y, T dy) {
-  return dy * conjugated(y) * conjugated(T{1} - y);
-};
+constexpr auto sigmoid_grad = []<class T>(T y, T dy) { return dy * y * (T{1} - y); };
 constexpr auto sqrt_grad = []<class T>(T y, T dy) { return T{0.5} * dy / conjugated(y); };
-constexpr auto tanh_grad = []<class T>(T y, T dy) { return dy * conjugated(T{1} - y * y); };
+constexpr auto tanh_grad = []<class T>(T y, T dy) { return dy * (T{1} - y * y); };
 
 /// The shape rule has the answer where the shapes do not broadcast.
 KernelFactory equality(KernelFactory compare) {

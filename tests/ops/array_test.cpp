@@ -138,6 +138,9 @@ TEST_CASE("array ops give TensorFlow's answers at the edges") {
   CHECK(run_raw("LeftShift", {bytes({1, 1}), bytes({-1, 40})}) == bytes({1, -128}));
   CHECK(run_raw("MulNoNan", {real(NAN), real(0)}) == real(0));
   CHECK(run_raw("SqrtGrad", {real(0), real(0)}) == real(0));
+  const Tensor z = Tensor::scalar(std::complex<double>{1, 1});
+  CHECK(run_raw("TanhGrad", {z, z}) == Tensor::scalar(std::complex<double>{3, -1}));
+  CHECK(run_raw("ReciprocalGrad", {z, z}) == Tensor::scalar(std::complex<double>{-2, 2}));
   CHECK(run_raw("ArgMax", {reals({NAN, 1, 3, 3}), one(0)}) == Tensor::scalar<int64_t>(2));
   CHECK(run_raw("TopKV2", {reals({-0.0, 5, 0, 5, -1}), one(4)}, {}, 1) == ints({1, 3, 0, 2}));
   CHECK(run_raw("Unique", {reals({NAN, NAN, 0, -0.0})}, {}, 1) == ints({0, 1, 2, 2}));
