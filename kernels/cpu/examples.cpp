@@ -77,8 +77,9 @@ class ExampleParser {
       const size_t feature = sparse + spec_.dense.size() + i;
       const size_t port = 2 * sparse + feature;
       c.set_output(port, columns[feature].values());
+      const Tensor splits = Tensor::of(columns[feature].splits()).cast(spec_.ragged_splits[i]);
       c.set_output(port + spec_.ragged.size(),
-                   Tensor::of(columns[feature].splits()).cast(spec_.ragged_splits[i]));
+                   spec_.batch.rank() == 0 ? splits.rows(0, 0) : splits);
     }
   }
 

@@ -63,7 +63,7 @@ void parse_shape(ShapeContext& c) {
     c.output(type.dtype, spec.batch.followed_by(type.shape));
   for (const DType dtype : spec.ragged) c.output(dtype, {any});
   for (const DType dtype : spec.ragged_splits)
-    c.output(dtype, {add_sizes(spec.batch.element_count(), 1)});
+    c.output(dtype, {spec.batch.rank() == 0 ? 0 : add_sizes(spec.batch.element_count(), 1)});
 }
 
 }  // namespace
