@@ -31,6 +31,14 @@ std::string signature_list(const LoadedGraph& loaded) {
   return text;
 }
 
+/// Such nodes are often left unused, and are seldom what anyone wants to fetch.
+bool is_plumbing(const Operation& operation) {
+  static const std::unordered_set<std::string_view> ops{
+      "Const", "Enter", "Exit", "ReadVariableOp", "Switch", "VarIsInitializedOp"};
+  return ops.contains(operation.def().op) ||
+         (operation.output_count() > 0 && operation.output().dtype() == DType::resource);
+}
+
 std::string ends_list(const Graph& graph) {
   const GraphDef def = graph.to_def();
   std::unordered_set<std::string> used;
@@ -48,7 +56,7 @@ std::string ends_list(const Graph& graph) {
   for (const NodeDef& node : def.nodes) {
     if (node.op.starts_with("Placeholder")) {
       inputs += fmt::format("input  {}: {}\n", node.name, type_text(graph, node.name));
-    } else if (used.contains(node.name) || node.op == "Const" || node.op == "ReadVariableOp") {
+    } else if (used.contains(node.name) || is_plumbing(graph.operation(node.name))) {
       continue;
     } else if (graph.operation(node.name).output_count() > 0) {
       outputs += fmt::format("output {}: {}\n", node.name, type_text(graph, node.name));
