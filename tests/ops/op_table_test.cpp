@@ -81,6 +81,8 @@ double gradient_error(const OpRow& row, Knowledge knowledge) {
 std::string shortcoming(const OpDef& op, const std::vector<OpRow>& table) {
   if (op.gradient.kind == Gradient::Kind::undeclared)
     return "neither a gradient nor a declaration of none";
+  // These stand in for what cannot run, and so have no value.
+  if (op.name == "Invalid" || op.name == "Unsupported") return "";
   const auto covers = [&](const OpRow& row) {
     return row.op == op.name && row.expected.has_value();
   };

@@ -18,6 +18,24 @@ OpRow on_full_queue(const std::string& op, Output (*use)(const Queue&), const Te
   return {op, {reals({1, 2, 3}), reals({4, 5, 6}, {1, 3})}, build, expected};
 }
 
+Output padded_pair(In x) {
+  const Queue queue = Queue::padding(x[0].graph(), "q", {{x[0].dtype(), {any, any}}}, 2);
+  return after(queue.enqueue({x[0]}), [&] {
+    return after(queue.enqueue({x[1]}), [&] { return queue.dequeue_many(2)[0]; });
+  });
+}
+
+Output under_mutex(In x) {
+  const Mutex mutex{x[0].graph(), "mutex"};
+  return after(mutex.acquire(), [&] { return after(mutex.release(), [&] { return -x[0]; }); });
+}
+
+Output saved_and_restored(In x) {
+  static const Scratch scratch;
+  const Output folder = x[0].graph().constant((scratch / "tensors").string());
+  return after(save(folder, {{"x", x[0]}}), [&] { return restore(folder, "x", x[0].dtype()); });
+}
+
 Rows queue_rows() {
   Rows rows{
       on_full_queue(
@@ -34,6 +52,16 @@ Rows queue_rows() {
                          "QueueDequeueUpToV2"}) {
     rows.push_back(on_full_queue(
         op, [](const Queue& q) { return q.dequeue_up_to(9)[0]; }, matrix()));
+  }
+  rows.push_back({"PaddingFIFOQueueV2",
+                  {reals({1, 2}, {1, 2}), reals({3, 4}, {2, 1})},
+                  padded_pair,
+                  reals({1, 2, 0, 0, 3, 0, 4, 0}, {2, 2, 2})});
+  for (const auto* op : {"MutexV2", "MutexAcquire", "MutexRelease"}) {
+    rows.push_back({op, {real(1)}, under_mutex, real(-1)});
+  }
+  for (const auto* op : {"Save", "Restore"}) {
+    rows.push_back({op, {matrix()}, saved_and_restored, matrix()});
   }
   return rows;
 }
