@@ -16,7 +16,7 @@ define compile
 	cmake --build --preset $(1) --parallel $(JOBS)
 endef
 
-.PHONY: build run test conformance asan tsan fuzz bench lint format clean help
+.PHONY: build run test conformance asan tsan fuzz bench lint format docs clean help
 .NOTPARALLEL:
 
 build: ## Build build/release/bin/actorflow
@@ -68,6 +68,9 @@ format: build/venv/lint/ready ## Format the C++ and the Python
 	$(need) lint
 	@clang-format -i $(cpp_files)
 	build/venv/lint/bin/ruff format
+
+docs: ## Write the table of docs/ops.md
+	ACTORFLOW_WRITE_DOCS=1 $(MAKE) test ARGS="-R docs/ops.md"
 
 clean: ## Remove the builds, but not the training runs
 	rm -rf build

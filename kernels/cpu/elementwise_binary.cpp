@@ -71,7 +71,7 @@ std::vector<KernelDef> binary_kernels() {
   const KernelFactory add = binary(number_types, [](auto a, auto b) { return plus(a, b); });
   return {
       {"Add", or_joining_strings(add)},
-      {"AddN", typed(number_types, add_n)},
+      {"AddN", or_sum_of_variants(typed(number_types, add_n))},
       {"AddV2", add},
       {"Sub", binary(number_types, [](auto a, auto b) { return minus(a, b); })},
       {"Mul", binary(number_types, [](auto a, auto b) { return times(a, b); })},
