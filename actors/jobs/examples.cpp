@@ -96,7 +96,7 @@ Tensors Examples::gather(std::span<const int64_t> chosen) const {
 }
 
 JobData JobData::load(const JobFile& job) {
-  JobData data{Examples::load(job.training_files)};
+  JobData data = job.text ? load_text(*job.text) : JobData{Examples::load(job.training_files)};
   if (job.test_files) data.test = load_like(*job.test_files, data.training);
   if (job.validation.files) data.validation = load_like(*job.validation.files, data.training);
   if (const int64_t holdout = job.validation.holdout; holdout > 0) {
@@ -116,14 +116,16 @@ void check_labels(const Examples& examples, const LossSpec& loss, const Shape& o
   const std::filesystem::path& file = examples.files.labels;
   const Shape label = record_shape(examples.labels);
   if (loss.labels == LossSpec::Labels::classes) {
-    require(label.rank() == 0, "{}: {} takes one class number for each record, not {}",
-            file.string(), loss.name, label);
-    const auto is_class = [count = static_cast<double>(outputs[0])](double value) {
+    require(label == outputs.slice(0, outputs.rank() - 1),
+            "{}: {} takes one class number for each list of scores, but a label is {} and the last "
+            "layer gives {}",
+            file.string(), loss.name, label, outputs);
+    const auto is_class = [count = static_cast<double>(outputs[-1])](double value) {
       return value >= 0 && value < count && value == std::floor(value);
     };
     return check_values(
         examples.labels, file, is_class,
-        fmt::format("the last layer has outputs for the classes 0 to {} only", outputs[0] - 1));
+        fmt::format("the last layer has outputs for the classes 0 to {} only", outputs[-1] - 1));
   }
   require(label.element_count() == outputs.element_count(),
           "{}: a label has {} values, but the last layer gives {}", file.string(),

@@ -19,8 +19,15 @@ DataFiles read_files(const Settings& files) {
 }
 
 void read_data(const Settings& data, JobFile& job) {
-  data.allow({"train", "validation", "test", "scale", "offset", "shuffle_buffer"});
-  job.training_files = read_files(data.table("train"));
+  data.allow({"train", "validation", "test", "text", "scale", "offset", "shuffle_buffer"});
+  if (data.has("text")) {
+    for (const char* key : {"train", "validation", "test"}) {
+      if (data.has(key)) data.reject(key, "cannot be used beside data.text");
+    }
+    job.text = TextSpec::read(data.table("text"));
+  } else {
+    job.training_files = read_files(data.table("train"));
+  }
   if (data.has("validation")) job.validation.files = read_files(data.table("validation"));
   if (data.has("test")) job.test_files = read_files(data.table("test"));
   job.scale = data.number("scale", 1);

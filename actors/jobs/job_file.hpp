@@ -6,6 +6,7 @@
 
 #include "actors/jobs/imported_model.hpp"
 #include "actors/jobs/settings.hpp"
+#include "actors/jobs/text_examples.hpp"
 
 namespace actorflow {
 
@@ -54,6 +55,8 @@ struct JobFile {
   static JobFile load(const std::filesystem::path& path, const TrainOptions& options);
 
   uint64_t seed = 0;
+  /// If it is set, it takes the place of the training and test files.
+  std::optional<TextSpec> text;
   DataFiles training_files;
   std::optional<DataFiles> test_files;
   double scale = 1;

@@ -42,7 +42,10 @@ JobGraph::JobGraph(const JobFile& job, const JobData& data)
       job.model ? located_at(job.model->place, [&] { return import_model(batch[0], data); })
                 : predict(batch[0], true);
   const Shape record = outputs.shape().slice(1, outputs.shape().rank());
-  require(job.loss.labels != LossSpec::Labels::classes || record.rank() == 1,
+  // A label may be a sequence of classes, each with its list of scores.
+  const int label_rank = data.training.record_types()[1].shape.rank();
+  require(job.loss.labels != LossSpec::Labels::classes ||
+              (record.rank() >= 1 && (record.rank() == 1 || label_rank > 0)),
           "{}: {} needs one list of scores for each record, but the last layer gives {}: flatten "
           "before it",
           job.model ? job.model->place : job.layers.back().place, job.loss.name, record);

@@ -97,6 +97,28 @@ LayerSpec pool_layer(const Settings& layer) {
           describe_window(size, *options.strides, options.padding)};
 }
 
+LayerSpec embedding_layer(const Settings& layer) {
+  nn::Embedding embedding{.vocabulary = layer.integer("vocabulary", 1),
+                          .units = layer.integer("units", 1),
+                          .name = layer.text("name", "embedding")};
+  // Features pass through float32, which holds no larger whole numbers exactly.
+  if (embedding.vocabulary > (1 << 24)) layer.reject("vocabulary", "must be at most 16777216");
+  const Build build = [embedding](const Output& x, bool /*training*/) mutable {
+    return embedding(cast(x, DType::int32));
+  };
+  return {build, fmt::format("{} of {}", embedding.units, embedding.vocabulary)};
+}
+
+LayerSpec lstm_layer(const Settings& layer) {
+  nn::Lstm lstm{layer.integer("units", 1), read_initializer(layer), layer.text("name", "lstm")};
+  const std::string output = layer.choice("output", {"sequence", "last"}, "sequence");
+  const Build build = [lstm, output](const Output& x, bool /*training*/) mutable {
+    const nn::Lstm::Result result = lstm(x, lstm.zero_state(x));
+    return output == "last" ? result.last.hidden : result.sequence;
+  };
+  return {build, fmt::format("{} to its {}", lstm.units, output)};
+}
+
 LayerSpec batch_norm_layer(const Settings& layer) {
   nn::BatchNorm norm{layer.number("momentum", 0.99), layer.number("epsilon", 1e-3),
                      layer.text("name", "batch_norm")};
@@ -134,6 +156,11 @@ struct LayerKind {
   LayerSpec (*read)(const Settings&);
 };
 
+Output class_loss(const Output& logits, const Output& labels) {
+  if (logits.shape().rank() == 2) return softmax_cross_entropy(logits, labels);
+  return softmax_cross_entropy(reshape(logits, {any, logits.shape()[-1]}), reshape(labels, {any}));
+}
+
 Output is_right_class(const Output& logits, const Output& labels) {
   return cast(equal(argmax(logits, -1), labels), DType::float32);
 }
@@ -156,6 +183,8 @@ LayerSpec read_layer(const Settings& layer) {
        conv2d_layer},
       {"max_pool", {"size", "strides", "padding"}, pool_layer<max_pool>},
       {"avg_pool", {"size", "strides", "padding"}, pool_layer<avg_pool>},
+      {"embedding", {"vocabulary", "units", "name"}, embedding_layer},
+      {"lstm", {"units", "output", "initializer", "name"}, lstm_layer},
       {"batch_norm", {"momentum", "epsilon", "name"}, batch_norm_layer},
       {"dropout", {"rate"}, dropout_layer},
       {"flatten", {}, flatten_layer},
@@ -177,8 +206,7 @@ LayerSpec read_layer(const Settings& layer) {
 LossSpec read_loss(const Settings& loss) {
   using Labels = LossSpec::Labels;
   static const std::vector<LossKind> kinds{
-      {{"softmax_cross_entropy", Labels::classes, softmax_cross_entropy, is_right_class,
-        "accuracy"}},
+      {{"softmax_cross_entropy", Labels::classes, class_loss, is_right_class, "accuracy"}},
       {{"sigmoid_cross_entropy", Labels::probabilities, nn::sigmoid_cross_entropy, is_right_side,
         "accuracy"}},
       {{"mean_squared_error", Labels::numbers, nn::squared_error, nn::squared_error, "rmse"}},

@@ -44,7 +44,7 @@ TextSpec TextSpec::read(const Settings& text) {
   return spec;
 }
 
-std::pair<Examples, Examples> load_text(const TextSpec& spec) {
+JobData load_text(const TextSpec& spec) {
   const std::string text = read_text(spec.path);
   const int64_t count = (std::ssize(text) - 1) / spec.length;
   require(count >= std::max<int64_t>(spec.test_every, 1),
@@ -59,7 +59,7 @@ std::pair<Examples, Examples> load_text(const TextSpec& spec) {
     const bool is_test = spec.test_every > 0 && (record + 1) % spec.test_every == 0;
     (is_test ? test : training).records.push_back(record);
   }
-  return {std::move(training), std::move(test)};
+  return {.training = training, .test = spec.test_every > 0 ? std::optional{test} : std::nullopt};
 }
 
 }  // namespace actorflow

@@ -1,13 +1,11 @@
 // Text as a job's data: each record is a run of bytes, and its labels are the bytes that follow.
 #pragma once
 
-#include <actorflow/tensor.hpp>
-
 #include "actors/jobs/settings.hpp"
 
 namespace actorflow {
 
-struct Examples;
+struct JobData;
 
 struct TextSpec {
   static TextSpec read(const Settings& text);
@@ -19,7 +17,6 @@ struct TextSpec {
   int64_t test_every = 0;
 };
 
-/// The training records, and those for the test.
-std::pair<Examples, Examples> load_text(const TextSpec& spec);
+JobData load_text(const TextSpec& spec);
 
 }  // namespace actorflow

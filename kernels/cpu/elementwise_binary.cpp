@@ -1,4 +1,5 @@
 #include "kernels/cpu/elementwise.hpp"
+#include "kernels/cpu/variants.hpp"
 #include "kernels/cpu/wide_types.hpp"
 
 namespace actorflow::cpu {

@@ -18,9 +18,8 @@ bool is_constant(Edge edge) { return edge.node->def.op == "Const"; }
 
 bool may_fold(const Draft& draft) {
   const OpTraits& traits = draft.op->traits;
- const bool routes = traits.takes_handles && draft.def.op != "AddN" && draft.def.op != "ZerosLike";
-  return draft.op->effect == Effect::none && !draft.inputs.empty() && !routes &&
- !traits.takes_dead && !traits.gives_dead && is_built_in(*draft.op) &&
+  return draft.op->effect == Effect::none && !draft.inputs.empty() && !traits.takes_handles &&
+         !traits.takes_dead && !traits.gives_dead && is_built_in(*draft.op) &&
          std::ranges::none_of(draft.inputs,
                               [](Edge input) { return input.node->op->traits.gives_dead; });
 }

@@ -27,12 +27,14 @@ Output bias_with_open_forget_gate(const Graph& graph, DType dtype, const Shape& 
 
 }  // namespace
 
-Output Lstm::operator()(const Output& x) {
+Output Lstm::operator()(const Output& x) { return (*this)(x, zero_state(x)).sequence; }
+
+Lstm::State Lstm::zero_state(const Output& x) const {
   require_sequences(x, *this);
   const Output batch = slice(shape_of(x), {0}, {1});
   const Output zero = x.graph().constant(Tensor{x.dtype(), {}});
   const Output state = fill(concat({batch, index_list(x, {units})}, 0), zero);
-  return (*this)(x, {state, state}).sequence;
+  return {state, state};
 }
 
 Lstm::Result Lstm::operator()(const Output& x, const State& first) {

@@ -99,6 +99,7 @@ struct Lstm {
   /// From a state of zeros.
   Output operator()(const Output& x);
   Result operator()(const Output& x, const State& first);
+  State zero_state(const Output& x) const;
 };
 
 /// A layer that is called once.
