@@ -66,7 +66,7 @@ int64_t line_cost(const Window& w) {
 /// For kernels that write a value for each window.
 template <class Pool>
 void for_each_patch(KernelContext& c, const Window& w, const Pool& pool) {
-  if (w.columns.output == 0 || w.input_channels == 0) return;
+  if (w.output_shape().element_count() == 0) return;
   c.parallel_for(w.batch * w.rows.output, line_cost(w),
                  [&](int64_t begin, int64_t end) { visit_lines(w, begin, end, pool); });
 }
@@ -75,7 +75,7 @@ void for_each_patch(KernelContext& c, const Window& w, const Pool& pool) {
 template <class T, class Pool>
 void spread_patches(KernelContext& c, const Window& w, T* images, const Pool& pool) {
   const int64_t size = w.rows.input * w.columns.input * w.input_channels;
-  if (size == 0) return;
+  if (w.batch == 0 || size == 0) return;
   c.parallel_for(w.batch, w.rows.output * line_cost(w), [&](int64_t begin, int64_t end) {
     for (int64_t image = begin; image < end; ++image) {
       std::fill_n(images + image * size, size, T{0});

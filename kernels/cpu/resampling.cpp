@@ -65,7 +65,7 @@ struct Resize {
   /// Calls `body(line)` for each resized row, counted through the batch.
   template <class Body>
   void for_each_line(KernelContext& c, int64_t cost, const Body& body) const {
-    if (to.channels == 0) return;
+    if (to.batch == 0 || to.channels == 0) return;
     c.parallel_for(to.batch * to.height, to.width * (cost * to.channels + 8),
                    [&](int64_t begin, int64_t end) {
                      for (int64_t line = begin; line < end; ++line) body(line);
@@ -75,7 +75,7 @@ struct Resize {
   /// Likewise, after clearing `originals` to be added to. Threads share no image.
   template <class T, class Body>
   void spread_lines(KernelContext& c, T* originals, const Body& body) const {
-    if (to.channels == 0) return;
+    if (to.batch == 0 || to.channels == 0) return;
     const int64_t size = from.height * from.width * from.channels;
     c.parallel_for(to.batch, 4 * to.height * to.width * to.channels,
                    [&](int64_t begin, int64_t end) {
