@@ -116,7 +116,8 @@ Output operand_gradient(const Term& x, const std::vector<Term>& factors) {
   const bool broadcasts = open && factors.size() == 2 && has(factors[1].subscript, ellipsis);
   // Broadcasting can be undone only along leading axes.
   std::string wanted = x.subscript;
-  if (broadcasts) std::ranges::stable_partition(wanted, [](char c) { return c == ellipsis; });
+  if (broadcasts)
+    std::stable_partition(wanted.begin(), wanted.end(), [](char c) { return c == ellipsis; });
 
   std::string available = wanted;
   std::erase_if(available, [&](char label) {
