@@ -1,7 +1,5 @@
 #include "ops/node.hpp"
 
-#include <unordered_set>
-
 #include "ops/building/stand_ins.hpp"
 #include "ops/graph_state.hpp"
 #include "schema/fail.hpp"
@@ -28,12 +26,14 @@ std::string Node::label() const { return fmt::format("{} \"{}\"", original_op(de
 
 std::vector<const Node*> ancestry(std::vector<const Node*> roots,
                                   const std::function<bool(Edge)>& is_cut) {
-  std::unordered_set<const Node*> seen;
+  std::vector<bool> seen;
   std::vector<const Node*> found;
   while (!roots.empty()) {
     const Node* node = roots.back();
     roots.pop_back();
-    if (!seen.insert(node).second) continue;
+    if (node->id >= seen.size()) seen.resize(2 * node->id + 1);
+    if (seen[node->id]) continue;
+    seen[node->id] = true;
     found.push_back(node);
     for (const Edge input : node->inputs) {
       if (!is_cut || !is_cut(input)) roots.push_back(input.node);

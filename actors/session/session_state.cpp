@@ -2,6 +2,7 @@
 
 #include "actors/state/fence.hpp"
 #include "ops/graph_state.hpp"
+#include "ops/passes/rewriter.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -130,7 +131,8 @@ Signature SessionState::signature_of(const Feeds& feeds, const Fetches& fetches,
 
 std::shared_ptr<Executable> SessionState::compile(const Signature& signature, bool optimized) {
   const Program whole = program_of(graph_, signature);
-  const Program program = optimized ? optimize(whole, runtime_.evaluator()) : prune(whole);
+  const Program program =
+      optimized ? optimize_leaving_unused(whole, runtime_.evaluator()) : prune(whole);
   const PlanOptions options{environment_.runtime.device.name, options_.soft_placement,
                             options_.batch_ops};
   return std::make_shared<Executable>(Plan::compile(signature, program, resources_, options));

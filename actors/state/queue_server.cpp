@@ -30,7 +30,7 @@ QueueServer::QueueServer(std::string name, QueueSpec spec, RandomStream random,
     : name_{std::move(name)},
       spec_{std::move(spec)},
       pool_{std::move(pool)},
-      buffer_{{spec_.min_after_dequeue, spec_.window, random}} {}
+      buffer_{{spec_.min_after_dequeue, spec_.window, random, spec_.among_all}} {}
 
 void QueueServer::handle(Enqueue request) {
   if (request.waiter->is_cancelled()) return request.waiter->withdrawn();
@@ -229,7 +229,7 @@ Tensors QueueServer::unpack(const Element& element) {
 
 void QueueServer::undo(Draws draws, Buffer& buffer) {
   for (size_t i = draws.size(); i-- > 0;) {
-    if (buffer.rule().min_after_dequeue == 0) {
+    if (buffer.rule().is_fifo()) {
       buffer.undo_in_order(std::move(draws[i]), &Element::arrival);
     } else {
       buffer.undo(std::move(draws[i]));

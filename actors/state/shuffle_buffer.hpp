@@ -9,7 +9,7 @@
 namespace actorflow {
 
 /// The order in which a queue gives out its elements. It depends on these fields and on the order
-/// in which they came, never on timing.
+/// in which they came and, unless `among_all`, never on timing.
 struct ShuffleRule {
   /// How many of the oldest elements the draw after `dequeued` others chooses among.
   int64_t pool_size(int64_t dequeued) const {
@@ -17,12 +17,16 @@ struct ShuffleRule {
     return window > 0 ? std::min(pool, window - dequeued % window) : pool;
   }
 
+  bool is_fifo() const { return min_after_dequeue == 0 && !among_all; }
+
   int64_t min_after_dequeue = 0;
   int64_t window = 0;
   RandomStream random;
+  /// Whether it draws among all that are there, however many more than the pool.
+  bool among_all = false;
 };
 
-/// A queue's elements. With no `min_after_dequeue`, it is first in, first out.
+/// A queue's elements.
 template <class Element>
 class ShuffleBuffer {
  public:
@@ -47,7 +51,7 @@ class ShuffleBuffer {
 
   /// The buffer must not be empty.
   Draw draw() {
-    const int64_t pool = std::min(rule_.pool_size(dequeued_), size());
+    const int64_t pool = rule_.among_all ? size() : std::min(rule_.pool_size(dequeued_), size());
     const size_t position = pool > 1 ? rule_.random.below(pool, dequeued_) : 0;
     std::swap(elements_.front(), elements_[position]);
     Draw drawn{std::move(elements_.front()), position};

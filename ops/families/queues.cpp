@@ -105,6 +105,7 @@ QueueSpec QueueSpec::of(const NodeDef& def) {
   require(capacity != 0, "the capacity must be at least 1");
   if (def.op != "RandomShuffleQueueV2") return spec;
   spec.min_after_dequeue = def.attrs.get_or<int64_t>("min_after_dequeue", 0);
+  spec.among_all = !def.attrs.contains(attr::window);
   spec.window = def.attrs.get_or<int64_t>(attr::window, 0);
   require(spec.min_after_dequeue >= 0 && spec.min_after_dequeue < spec.capacity,
           "min_after_dequeue ({}) must be from 0 to below the capacity ({})",

@@ -60,4 +60,7 @@ Rewriter::Rule constant_folding(Evaluator evaluate, size_t most_bytes);
 /// It keeps every node that it does not merge, so it comes last.
 Rewriter::Rule subexpression_elimination();
 
+/// `optimize` without its last pruning, which a compiler that starts from the fetches can spare.
+Program optimize_leaving_unused(const Program& program, const Evaluator& evaluate);
+
 }  // namespace actorflow

@@ -69,6 +69,19 @@ TEST_CASE("resetting a container reaches the sessions that are open, and no othe
   CHECK(in_box.run({}, {box.v})[0].item<double>() == 5);
 }
 
+TEST_CASE("TensorFlow's shuffling queue shuffles even with no minimum after dequeue") {
+  Graph graph;
+  const Attrs attrs{{"component_types", std::vector{DType::int32}},
+                    {"shapes", std::vector{Shape{}}}};
+  const Queue queue{graph.add("RandomShuffleQueueV2", {}, attrs).output()};
+  const Output numbers = range(0, graph.constant(50));
+  Session session{graph};
+  const auto [sorted] = session.run({}, {numbers}, {queue.enqueue_many({numbers})});
+  const auto drawn = session.run({}, queue.dequeue_many(50))[0].to_vector<int32_t>();
+  CHECK_FALSE(std::ranges::is_sorted(drawn));
+  CHECK(std::ranges::is_permutation(drawn, sorted.values<int32_t>()));
+}
+
 TEST_CASE("a mutex keeps a read, a wait and a write together") {
   Graph graph;
   const Mutex mutex{graph, "mutex"};

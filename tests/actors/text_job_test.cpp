@@ -18,18 +18,18 @@ TEST_CASE("the text example learns what only memory can tell, and resumes exactl
     options.steps = steps;
     options.overrides = {"data.text.path='" + (scratch / path).string() + "'",
                          "data.text.length=8",
-                         "layers.1.units=16",
+                         "layers.1.units=32",
                          "validation.holdout=0",
-                         "training.batch_size=19",
-                         "optimizer.learning_rate=0.03",
+                         "training.batch_size=4",
+                         "optimizer.learning_rate=0.01",
                          "optimizer.schedule.length=100"};
     return train(source_folder / "apps/examples/text_lstm.toml", options);
   };
-  const TrainResult whole = run("whole", 150);
-  CHECK(whole.records == 150 * 19);
+  const TrainResult whole = run("whole", 288);
+  CHECK(whole.records == 6 * 190);
   CHECK(whole.metrics.at("accuracy") == 1);
-  run("parts", 70);
-  CHECK(run("parts", 150).digest == whole.digest);
+  run("parts", 170);
+  CHECK(run("parts", 288).digest == whole.digest);
 
   put_file(scratch / "short", "aaab");
   CHECK_THROWS_WITH(run("other", 1, "short"), Contains("too few"));
