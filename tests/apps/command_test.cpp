@@ -42,6 +42,8 @@ TEST_CASE_METHOD(JobCommand,
     Process job{
         training({"--epochs", "100000", "--checkpoint-every", std::to_string(1 + random() % 5)})};
     if (kill % 3 > 0) REQUIRE(eventually([&] { return job.has_logged("parameters"); }));
+    // On a slow disk, every other kill might come before the first save has finished.
+    if (kill == 4) REQUIRE(eventually([&] { return job.has_logged("epoch "); }));
     std::this_thread::sleep_for(1us * (random() % 60'000));
     if (kill % 3 == 2) REQUIRE(eventually([&] { return fs::exists(unfinished_save); }));
     job.signal(SIGKILL);
