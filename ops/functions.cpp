@@ -36,9 +36,8 @@ Traced trace(std::string name, const std::vector<TensorType>& arguments, const F
   return traced;
 }
 
-void insert(FunctionLibrary& library, FunctionDef def) {
-  const std::string name = def.name;
-  if (!library.try_emplace(name, std::move(def)).second) {
+void insert(FunctionLibrary& library, const FunctionDef& def) {
+  if (!library.try_emplace(def.name, def).second) {
     fail(ErrorCode::already_exists, "another function has this name");
   }
 }
@@ -58,7 +57,7 @@ Function Function::define(Graph graph, std::string_view name,
       traced.def.gradient = fmt::format("{}/gradient", name);
       insert(library, trace(traced.def.gradient, inputs, gradient, library).def);
     }
-    insert(library, std::move(traced.def));
+    insert(library, traced.def);
   } catch (const Error& error) {
     throw error.at(fmt::format("function \"{}\"", name));
   }

@@ -27,6 +27,13 @@ bool is_first_read(const Node& node) {
          std::ranges::all_of(node.inputs, is_bare_handle);
 }
 
+bool changes_list(const Node& node) {
+  const auto is_list = [](const ValueInfo& info) { return info.dtype == DType::variant; };
+  return !node.inputs.empty() && is_list(node.inputs[0].info()) &&
+         std::ranges::any_of(node.outputs, is_list) && node.def.op != "ZerosLike" &&
+         instruction_kind(node) == Kind::compute;
+}
+
 template <class Actor>
 void drop_repeats(std::vector<std::shared_ptr<Actor>>& actors) {
   std::ranges::sort(actors);
@@ -165,6 +172,7 @@ class BlockCompiler {
   void add_node(const Node& node) {
     Work& work = add_work({&node}, dependencies(node));
     work.inert = is_inert(node);
+    work.changes_input = changes_list(node);
     work.first_read = is_first_read(node) && frame_ == nullptr;
     // The next iteration may be waiting for it, so nothing that it needs is to be put off.
     if (node.def.op == "NextIteration") work.effect = Effect::writes;

@@ -5,6 +5,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "schema/fail.hpp"
+
 namespace actorflow {
 namespace {
 
@@ -19,6 +21,12 @@ class WaitSets {
   size_t intern(Members members) {
     const auto [entry, added] = ids_.emplace(std::move(members), sets_.size());
     if (added) sets_.push_back(&entry->first);
+    if (added && (stored_ += entry->first.size()) > most_stored) {
+      fail(ErrorCode::resource_exhausted,
+           "the step has too many queue ops or asynchronous kernels that follow each other: put "
+           "them "
+           "in a loop");
+    }
     return entry->second;
   }
   size_t either(size_t a, size_t b) {
@@ -35,6 +43,10 @@ class WaitSets {
   }
 
  private:
+  /// A chain of n waits stores n * n / 2 members, so this allows some 8,000.
+  static constexpr size_t most_stored = size_t{1} << 25;
+
+  size_t stored_ = 0;
   std::map<Members, size_t> ids_;
   std::vector<const Members*> sets_;
 };
@@ -74,6 +86,7 @@ class Scheduler {
     size_t work;
     Effect effect;
     bool waits;
+    bool changes_input;
     std::vector<size_t> inputs{};
     std::vector<size_t> users{};
     bool follows_commit = false;
@@ -97,12 +110,13 @@ class Scheduler {
   void link(std::span<const Work> all) {
     std::vector<size_t> order(all.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_partition(order, [&](size_t index) { return all[index].first_read; });
+    std::stable_partition(order.begin(), order.end(),
+                          [&](size_t index) { return all[index].first_read; });
     std::vector<std::optional<size_t>> item_of(all.size());
     std::unordered_map<std::string_view, std::vector<size_t>> first_reads;
     for (const size_t index : order) {
       const Work& work = all[index];
-      Item item{index, work.effect, work.waits};
+      Item item{index, work.effect, work.waits, work.changes_input};
       const auto depend_on = [&](size_t source) {
         if (!item_of[source]) return;
         item.inputs.push_back(*item_of[source]);
@@ -153,7 +167,7 @@ class Scheduler {
   static int lateness(const Item& item) {
     if (item.effect == Effect::commits) return 2;
     if (item.follows_commit) return 3;
-    return item.effect == Effect::writes ? 1 : 0;
+    return item.effect == Effect::writes || item.changes_input ? 1 : 0;
   }
 
   std::vector<size_t> execution_order() const {

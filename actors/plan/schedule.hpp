@@ -14,6 +14,8 @@ struct Work {
   bool inert = false;
   /// Whether it is a read that nothing orders, and so sees the value from before the step.
   bool first_read = false;
+  /// Whether it changes a list, which it must copy if anything is still to read it.
+  bool changes_input = false;
   /// The earlier work that it depends on.
   std::vector<size_t> inputs{};
   std::vector<std::string_view> variables{};
@@ -40,7 +42,7 @@ struct ScheduledUnit {
 ///   does not need, and a step that never waits is one run.
 /// - Variables are read together, after as many of the waits as all their uses can bear. The step
 ///   then sees one version of them, and holds no snapshot while it waits for input.
-/// - Reads come before writes where edges allow, so writes are in place.
+/// - Reads come before writes where edges allow, so writes are in place, to lists as to variables.
 /// - The commit's updates come after everything that does not depend on them.
 std::vector<ScheduledUnit> schedule(std::span<const Work> work);
 

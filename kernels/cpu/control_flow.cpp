@@ -26,6 +26,7 @@ void record(KernelContext& c) {
   if (!c.input(0).has_value() || !c.input(1).has_value()) return;
   const int64_t index = integer_of(c.input(1));
   Tensor list = c.take_input(0);
+  require_room_for_items(c, Variant::get<List>(list).items.size());
   if (c.input(2).has_value()) to_change<List>(list).put(index, c.take_input(2));
   c.set_output(0, std::move(list));
 }

@@ -133,9 +133,9 @@ class OneDnnConvolution {
 
 Kernel onednn_convolution(const Convolution& convolution, int thread_budget) {
   const Window& w = convolution.window;
-  const double work =
-      static_cast<double>(w.output_shape().element_count()) *
-      static_cast<double>(w.rows.size * w.columns.size * w.input_channels / w.groups);
+  const double work = static_cast<double>(w.output_shape().element_count()) *
+                      static_cast<double>(w.rows.size * w.columns.size * w.input_channels) /
+                      static_cast<double>(w.groups);
   // With few channels in a group, it is the loads that take the time.
   const double slowdown = w.groups > 1 ? 4 : 1;
   return OneDnnConvolution{convolution, threads_for_products(work * slowdown, thread_budget)};

@@ -43,11 +43,13 @@ Kernel changing(Change change) {
   return [change](KernelContext& c) {
     Tensor list = c.take_input(0);
     change(c, to_change<List>(list));
+    require_room_for_items(c, Variant::get<List>(list).items.size());
     c.set_output(0, std::move(list));
   };
 }
 
 void scatter(KernelContext& c, List& list, const Tensor& rows, const Tensor& indices, bool adds) {
+  require_room_for_items(c, indices.size());
   int64_t row = 0;
   for (const int64_t index : integers_of(indices)) {
     require(index >= 0 && index < list.most, "the index {} is out of range for a list", index);
@@ -75,10 +77,9 @@ Kernel reserve(const KernelSetup& setup) {
 Kernel from_tensor(const KernelSetup& setup) {
   return [element = TensorType{setup.dtype(0), element_shape_of(setup, 1)}](KernelContext& c) {
     auto list = new_list(element, c.input(0).shape()[0]);
+    require_room_for_items(c, list->size);
     list->usual_shape = c.input(0).shape().slice(1, c.input(0).shape().rank());
-    // Rows with no elements need no entries, of which there could be more than memory holds.
-    for (int64_t i = 0; i < list->size && c.input(0).size() > 0; ++i)
-      list->put(i, row_of(c.input(0), i));
+    for (int64_t i = 0; i < list->size; ++i) list->put(i, row_of(c.input(0), i));
     c.set_output(0, Variant::wrap(std::move(list)));
   };
 }
@@ -155,6 +156,31 @@ Kernel gather(const KernelSetup& setup) {
   };
 }
 
+Kernel concat(const KernelSetup& setup) {
+  return [asked = declared_element(setup, 1)](KernelContext& c) {
+    const List& list = Variant::get<List>(c.input(0));
+    const std::vector<int64_t> lengths = integers_of(c.input(2));
+    const Shape shape = asked.shape.merge(list.element.shape).value_or(asked.shape);
+    require_room_for_items(c, list.size);
+    Tensors items;
+    for (int64_t i = 0; i < list.size; ++i) {
+      Shape unset = shape;
+      if (i < std::ssize(lengths)) unset.set(0, lengths[i]);
+      items.push_back(item_at(c, list, i, unset));
+    }
+    join_rows(c, asked.dtype, shape, items);
+  };
+}
+
+Kernel split(const KernelSetup& setup) {
+  return [element = TensorType{setup.dtype(0), element_shape_of(setup, 1)}](KernelContext& c) {
+    auto list = new_list(element, 0);
+    for (Tensor& part : split_rows(c, c.input(0), c.input(2)))
+      list->put(list->size++, std::move(part));
+    c.set_output(0, Variant::wrap(std::move(list)));
+  };
+}
+
 void length(KernelContext& c) {
   *c.out<int32_t>() = static_cast<int32_t>(Variant::get<List>(c.input(0)).size);
 }
@@ -222,6 +248,7 @@ std::vector<KernelDef> list_kernels() {
       {"OptionalGetValue", optional_values},
       {"OptionalHasValue", for_any_shapes(has_value)},
       {"OptionalNone", make_optional},
+      {"TensorListConcatV2", concat},
       {"TensorListElementShape", element_shape},
       {"TensorListFromTensor", from_tensor},
       {"TensorListGather", gather},
@@ -234,6 +261,7 @@ std::vector<KernelDef> list_kernels() {
       {"TensorListScatterIntoExistingList", scatter_into_existing},
       {"TensorListScatterV2", scatter_into_new},
       {"TensorListSetItem", set_item},
+      {"TensorListSplit", split},
       {"TensorListStack", stack},
   };
 }

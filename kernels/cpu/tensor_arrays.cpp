@@ -28,6 +28,7 @@ struct Array final : Variant {
       layout->size = std::max(layout->size, index + 1);
     }
     require_index(index);
+    require_room_for_items(c, items.size());
     TensorType& element = layout->element;
     require(element.accepts(item), "an array of {} {} cannot hold {} {}", element.dtype,
             element.shape, item.dtype(), item.shape());
@@ -133,6 +134,23 @@ Kernel gather(const KernelSetup& setup) {
   });
 }
 
+Kernel concat(const KernelSetup& setup) {
+  return on_array([shape = setup.outputs()[0].shape](KernelContext& c, Array& array) {
+    const TensorType& element = array.layout->element;
+    require_room_for_items(c, array.layout->size);
+    Tensors items;
+    for (int64_t i = 0; i < array.layout->size; ++i) items.push_back(array.read(c, i));
+    join_rows(c, element.dtype, shape.merge(element.shape).value_or(shape), items);
+  });
+}
+
+void split(KernelContext& c, Array& array) {
+  int64_t index = 0;
+  for (Tensor& part : split_rows(c, c.input(1), c.input(2)))
+    array.write(c, index++, std::move(part));
+  *c.out<float>() = 0;
+}
+
 void size(KernelContext& c, Array& array) {
   *c.out<int32_t>() = static_cast<int32_t>(array.layout->size);
 }
@@ -156,6 +174,7 @@ void push(KernelContext& c) {
   Stack& stack = Variant::get<Stack>(c.input(0));
   const std::lock_guard lock{stack.mutex};
   require(std::ssize(stack.items) != stack.most, "the stack is full, at {} items", stack.most);
+  require_room_for_items(c, stack.items.size());
   Variant{}.hold(c.input(1));
   c.set_output(0, stack.items.emplace_back(c.take_input(1)));
 }
@@ -179,11 +198,13 @@ std::vector<KernelDef> tensor_array_kernels() {
       {"StackPushV2", for_any_shapes(push)},
       {"StackV2", for_any_shapes(create_stack)},
       {"TensorArrayCloseV3", close},
+      {"TensorArrayConcatV3", concat},
       {"TensorArrayGatherV3", gather},
       {"TensorArrayGradV3", gradient_array},
       {"TensorArrayReadV3", for_any_shapes(on_array(read))},
       {"TensorArrayScatterV3", for_any_shapes(on_array(scatter))},
       {"TensorArraySizeV3", for_any_shapes(on_array(size))},
+      {"TensorArraySplitV3", for_any_shapes(on_array(split))},
       {"TensorArrayV3", create},
       {"TensorArrayWriteV3", for_any_shapes(on_array(write))},
   };

@@ -1,6 +1,8 @@
 #include "kernels/cpu/variants.hpp"
 
 #include "kernels/cpu/family.hpp"
+#include "kernels/invocation.hpp"
+#include "ops/element_shape.hpp"
 #include "schema/memory.hpp"
 
 namespace actorflow::cpu {
@@ -78,12 +80,19 @@ void add_into(KernelContext& c, Tensor& total, const Tensor& term) {
   });
 }
 
+void require_room_for_items(KernelContext& c, size_t count) {
+  constexpr size_t bookkeeping = 256;
+  const size_t bytes = std::min(count, SIZE_MAX / bookkeeping) * bookkeeping;
+  KernelAccess::invocation(c).device->pool->require_room(bytes);
+}
+
 Tensor row_of(const Tensor& x, int64_t index) {
   return x.rows(index, index + 1).reshaped(x.shape().slice(1, x.shape().rank()));
 }
 
 Tensor stack_rows(KernelContext& c, DType dtype, const Shape& shape, int64_t count,
                   const std::function<Tensor(int64_t)>& item) {
+  require_room_for_items(c, count);
   Shape row = count > 0 ? item(0).shape() : shape;
   require(row.has_rank(), "cannot stack no items whose rank is unknown");
   for (int axis = 0; axis < row.rank(); ++axis) row.set(axis, std::max<int64_t>(row[axis], 0));
@@ -97,6 +106,41 @@ Tensor stack_rows(KernelContext& c, DType dtype, const Shape& shape, int64_t cou
     next = advance(next, dtype, one.size());
   }
   return stacked;
+}
+
+void join_rows(KernelContext& c, DType dtype, const Shape& shape, const Tensors& items) {
+  const Shape row = items.empty() ? row_shape(shape) : row_shape(items[0].shape());
+  require(row.is_known(), "cannot join no items whose shape is {}", shape);
+  Tensor lengths = c.temporary(DType::int64, {std::ssize(items)});
+  int64_t rows = 0;
+  for (size_t i = 0; i < items.size(); ++i) {
+    require(items[i].dtype() == dtype && row_shape(items[i].shape()) == row,
+            "cannot join {} {} to rows of {} {}", items[i].dtype(), items[i].shape(), dtype, row);
+    const int64_t length = lengths.mutable_values<int64_t>()[i] = items[i].shape()[0];
+    require(!__builtin_add_overflow(rows, length, &rows), "a size overflows");
+  }
+  c.set_output(1, std::move(lengths));
+  Tensor joined = c.temporary(dtype, Shape{rows}.followed_by(row));
+  void* next = joined.mutable_data();
+  for (const Tensor& item : items) {
+    copy_elements(dtype, item.data(), next, item.size());
+    next = advance(next, dtype, item.size());
+  }
+  c.set_output(0, std::move(joined));
+}
+
+Tensors split_rows(KernelContext& c, const Tensor& x, const Tensor& lengths) {
+  require_room_for_items(c, lengths.size());
+  Tensors parts;
+  int64_t first = 0;
+  const int64_t rows = x.shape()[0];
+  for (const int64_t length : integers_of(lengths)) {
+    require(length >= 0 && length <= rows - first, "the lengths do not add up to {}", rows);
+    parts.push_back(x.rows(first, first + length));
+    first += length;
+  }
+  require(first == rows, "the lengths add up to {}, not {}", first, rows);
+  return parts;
 }
 
 int64_t integer_of(const Tensor& scalar) {

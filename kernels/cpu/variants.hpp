@@ -52,12 +52,20 @@ T& to_change(Tensor& variant) {
 Tensor zeros_like(KernelContext& c, const Tensor& x);
 void add_into(KernelContext& c, Tensor& total, const Tensor& term);
 
+/// Throws if so many items, apart from their elements, would take the device past its memory limit.
+void require_room_for_items(KernelContext& c, size_t count);
+
 /// Element `index` along the first axis, without a copy.
 Tensor row_of(const Tensor& x, int64_t index);
 /// `item(i)` for each of `count` rows, which must have one shape. `shape` is for when there are
 /// none.
 Tensor stack_rows(KernelContext& c, DType dtype, const Shape& shape, int64_t count,
                   const std::function<Tensor(int64_t)>& item);
+
+/// Sets output 0 to the items joined along their first axis, and output 1 to their lengths.
+void join_rows(KernelContext& c, DType dtype, const Shape& shape, const Tensors& items);
+/// The reverse, without a copy.
+Tensors split_rows(KernelContext& c, const Tensor& x, const Tensor& lengths);
 
 int64_t integer_of(const Tensor& scalar);
 std::vector<int64_t> integers_of(const Tensor& list);

@@ -119,7 +119,8 @@ void StandIns::infer_or_replace(Node& node) const {
   } else if (!is_stand_in(def)) {
     const std::optional<Error> failure = try_inference(node);
     if (!failure) return;
-    const bool lacking = failure->code() == ErrorCode::unimplemented;
+    // In place of a Merge, an Invalid node would be dead with the branch not taken, and never fail.
+    const bool lacking = failure->code() == ErrorCode::unimplemented || node.op->traits.takes_dead;
     replace_by_stand_in(def, lacking ? "Unsupported" : "Invalid", failure->what());
   }
   if (!def.attrs.contains("_dtypes")) def.attrs.set("_dtypes", guess_outputs(def));

@@ -82,6 +82,21 @@ void give_rows(ShapeContext& c, int64_t count, size_t shape_input) {
 void stack_shape(ShapeContext& c) { give_rows(c, c.attrs().get_or("num_elements", any), 1); }
 void gather_shape(ShapeContext& c) { give_rows(c, index_count(c, 1), 2); }
 
+void concat_shape(ShapeContext& c) {
+  require_variant(c);
+  index_count(c, 2);
+  c.output(require_dtype(element_dtype(c), domain::all),
+           Shape{any}.followed_by(row_shape(element_shape_of(c, 1))));
+  c.output(DType::int64, {any});
+}
+
+void split_shape(ShapeContext& c) {
+  require_dtype(c.dtype(0), domain::all);
+  merge_shapes(row_shape(c.shape(0)), row_shape(element_shape_of(c, 1)));
+  index_count(c, 2);
+  give_variant(c);
+}
+
 ShapeRule tells(DType dtype) {
   return [dtype](ShapeContext& c) {
     require_variant(c);
@@ -195,6 +210,19 @@ void scatter_into_gradient(GradientContext& g) {
   });
 }
 
+void concat_gradient(GradientContext& g) {
+  g.set(0, [&] { return add_op("TensorListSplit", {g.upstream(), g.input(1), g.output(1)}); });
+}
+
+void split_gradient(GradientContext& g) {
+  g.set(0, [&] {
+    const Output rest = row_sizes(g.input(0));
+    const Output element = concat({cast(index_list(rest, {any}), rest.dtype()), rest}, 0);
+    return add_op("TensorListConcatV2", {g.upstream(), element, g.input(2)},
+                  holding(g.input(0).dtype()));
+  });
+}
+
 void resize_gradient(GradientContext& g) {
   g.set(0, [&] { return as_long_as_input(g, g.upstream()); });
 }
@@ -222,6 +250,7 @@ std::vector<OpDef> list_ops() {
       {"OptionalGetValue", 1, optional_values_shape, optional_values_gradient},
       {"OptionalHasValue", 1, tells(DType::boolean), no_gradient},
       {"OptionalNone", 0, optional_shape, no_gradient},
+      {"TensorListConcatV2", 3, concat_shape, concat_gradient},
       {"TensorListElementShape", 1, element_shape_shape, no_gradient},
       {"TensorListFromTensor", 2, from_tensor_shape, from_tensor_gradient},
       {"TensorListGather", 3, gather_shape, gather_gradient},
@@ -234,6 +263,7 @@ std::vector<OpDef> list_ops() {
       {"TensorListScatterIntoExistingList", 3, scatter_into_shape, scatter_into_gradient},
       {"TensorListScatterV2", 4, scatter_shape, scatter_gradient},
       {"TensorListSetItem", 3, indexed_change_shape, set_item_gradient},
+      {"TensorListSplit", 3, split_shape, split_gradient},
       {"TensorListStack", 2, stack_shape, stack_gradient},
   };
   for (OpDef& op : ops) op.traits.takes_handles = true;

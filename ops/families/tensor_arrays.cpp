@@ -56,6 +56,21 @@ void scatter_shape(ShapeContext& c) {
   give_flow(c);
 }
 
+void concat_shape(ShapeContext& c) {
+  require_handle(c);
+  c.output(array_dtype(c),
+           Shape{any}.followed_by(c.attrs().get_or("element_shape_except0", Shape::unknown())));
+  c.output(DType::int64, {any});
+}
+
+void split_shape(ShapeContext& c) {
+  require_handle(c);
+  require_dtype(c.dtype(1), domain::all);
+  row_shape(c.shape(1));
+  index_count(c, 2);
+  give_flow(c);
+}
+
 void size_shape(ShapeContext& c) {
   require_handle(c);
   c.output(DType::int32, {});
@@ -104,6 +119,22 @@ Gradient by_reading(const std::string& op) {
   };
 }
 
+void concat_gradient(GradientContext& g) {
+  g.set(1, [&] {
+    const Operation array = gradient_array(g, g.input(1));
+    return add_op("TensorArraySplitV3",
+                  {array.output(0), g.upstream(), g.output(1), array.output(1)});
+  });
+}
+
+void split_gradient(GradientContext& g) {
+  g.set(3, [&] { return g.upstream(); });
+  g.set(1, [&] {
+    const Operation array = gradient_array(g, g.upstream() + g.output());
+    return add_op("TensorArrayConcatV3", array.outputs(), {{"dtype", g.input(1).dtype()}});
+  });
+}
+
 Attrs attrs_of(const TensorType& element) {
   return {{"dtype", element.dtype}, {"element_shape", element.shape}};
 }
@@ -117,11 +148,13 @@ std::vector<OpDef> tensor_array_ops() {
       {"StackPushV2", 2, push_shape, no_gradient},
       {"StackV2", 1, stack_shape, no_gradient},
       {"TensorArrayCloseV3", 1, require_handle, no_gradient},
+      {"TensorArrayConcatV3", 2, concat_shape, concat_gradient},
       {"TensorArrayGatherV3", 3, gather_shape, by_writing("TensorArrayScatterV3")},
       {"TensorArrayGradV3", 2, gradient_array_shape, no_gradient},
       {"TensorArrayReadV3", 3, read_shape, by_writing("TensorArrayWriteV3")},
       {"TensorArrayScatterV3", 4, scatter_shape, by_reading("TensorArrayGatherV3")},
       {"TensorArraySizeV3", 2, size_shape, no_gradient},
+      {"TensorArraySplitV3", 4, split_shape, split_gradient},
       {"TensorArrayV3", 1, create_shape, no_gradient},
       {"TensorArrayWriteV3", 4, write_shape, by_reading("TensorArrayReadV3")},
   };

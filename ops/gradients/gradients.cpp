@@ -2,7 +2,9 @@
 #include <actorflow/gradients.hpp>
 
 #include <actorflow/control_flow.hpp>
+#include <actorflow/tensor_list.hpp>
 
+#include "ops/element_shape.hpp"
 #include "ops/families/family.hpp"
 #include "ops/gradients/conditions.hpp"
 #include "ops/gradients/paths.hpp"
@@ -18,6 +20,12 @@ Edge source_of(const Output& y, const Output& x) {
   require(is_within(edge_of(y).node->output_frame, node.output_frame),
           "cannot differentiate with respect to \"{}\", which is inside a loop", x.name());
   return node.is_variable() ? node.inputs[0] : edge_of(x);
+}
+
+Output joined(const Output& list, const TensorType& element) {
+  const Output no_lengths = list.graph().constant(Tensor{DType::int64, {0}});
+  return add_op("TensorListConcatV2", {list, sizes(list.graph(), element.shape), no_lengths},
+                {{"element_dtype", element.dtype}});
 }
 
 class Backpropagation {
@@ -70,10 +78,15 @@ class Backpropagation {
     return zero_gradient(x, [&](const Output& near) { return relay(near); });
   }
 
-  /// `like` is live under `condition`, and so is the result.
-  static Output sum(const Output& like, const Terms& terms, Conditions::Id condition) {
+  static Outputs values_of(const Terms& terms) {
     Outputs values;
     for (const Term& term : terms) values.push_back(term.value);
+    return values;
+  }
+
+  /// `like` is live under `condition`, and so is the result.
+  static Output sum(const Output& like, const Terms& terms, Conditions::Id condition) {
+    const Outputs values = values_of(terms);
     const bool all_live =
         std::ranges::count(terms, condition, &Term::condition) == std::ssize(terms);
     return all_live ? sum_of_gradients(values) : sum_of_live(like, values);
@@ -170,19 +183,52 @@ class Backpropagation {
     std::erase_if(captured,
                   [&](const auto& entry) { return is_within(home_of(*entry.first.node), &frame); });
 
-    // What every iteration uses gets the sum of all their terms.
     const Conditions::Id condition = conditions_.of(*merges[0]);
-    for (auto& [edge, terms] : captured) {
-      const Output x = output_of(edge);
-      const Output so_far = backward.add_value(zeros_for(x), gradient_type(x).shape);
-      const auto inside = backward.body_scope();
-      terms.insert(terms.begin(), {so_far, condition});
-      next.push_back(sum(so_far, terms, condition));
+    std::vector<Total> totals;
+    for (const auto& [edge, terms] : captured) {
+      const auto add = stays_sparse(output_of(edge), values_of(terms))
+                           ? &Backpropagation::collect_rows
+                           : &Backpropagation::accumulate;
+      totals.push_back((this->*add)(backward, output_of(edge), terms, condition, next));
     }
     const Outputs last = backward.close(next);
-    auto result = last.begin();
-    for (const Node* merge : merges) contribute(merge->inputs[0], *result++, condition);
-    for (const auto& entry : captured) contribute(entry.first, *result++, condition);
+    for (size_t i = 0; i < merges.size(); ++i) contribute(merges[i]->inputs[0], last[i], condition);
+    auto total = totals.begin();
+    for (const auto& entry : captured) contribute(entry.first, (*total++)(last), condition);
+  }
+
+  // What every iteration uses gets the sum of all their terms. These two add the values that carry
+  // it to `backward` and to `next`, and tell how to get it from the last values.
+  using Total = std::function<Output(const Outputs& last)>;
+
+  Total accumulate(ReversedLoop& backward, const Output& x, const Terms& terms,
+                   Conditions::Id condition, Outputs& next) {
+    const Output so_far = backward.add_value(zeros_for(x), gradient_type(x).shape);
+    const auto inside = backward.body_scope();
+    Terms all{{so_far, condition}};
+    all.insert(all.end(), terms.begin(), terms.end());
+    next.push_back(sum(so_far, all, condition));
+    return [index = next.size() - 1](const Outputs& last) { return last[index]; };
+  }
+
+  Total collect_rows(ReversedLoop& backward, const Output& x, const Terms& terms,
+                     Conditions::Id condition, Outputs& next) {
+    const TensorType whole = gradient_type(x);
+    const std::array types{TensorType{DType::int64, {any}},
+                           TensorType{whole.dtype, Shape{any}.followed_by(row_shape(whole.shape))}};
+    std::vector<TensorList> lists;
+    lists.reserve(types.size());
+    for (const TensorType& type : types) {
+      lists.emplace_back(backward.add_value(TensorList::empty(graph_, type).value(), {}), type);
+    }
+    const auto inside = backward.body_scope();
+    const SparseRows rows = *sparse_rows_of(sum(x, terms, condition));
+    next.push_back(lists[0].push_back(cast(rows.indices, DType::int64)).value());
+    next.push_back(lists[1].push_back(rows.values).value());
+    return [=, first = next.size() - 2](const Outputs& last) {
+      return densify({joined(last[first], types[0]), joined(last[first + 1], types[1])},
+                     index_scalar(x, whole.shape[0]));
+    };
   }
 
   /// Returns the gradient of each of `merges` as an iteration begins, from that as it ends.

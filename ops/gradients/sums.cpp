@@ -1,5 +1,6 @@
 #include "ops/gradients/sums.hpp"
 
+#include <actorflow/control_flow.hpp>
 #include <actorflow/gradients.hpp>
 
 #include "ops/families/family.hpp"
@@ -15,7 +16,27 @@ Output describe_zero(const Output& x) {
   return add_op(x.dtype() == DType::resource ? "VariableShape" : "Shape", {x});
 }
 
+bool is_sparse(const Output& gradient) { return sparse_rows_of(gradient).has_value(); }
+
+/// No rows, if `gradient` is dead.
+Output sparse_or_none(const Output& gradient, const TensorType& type) {
+  Graph graph = gradient.graph();
+  const SparseRows rows = *sparse_rows_of(gradient);
+  Shape none = type.shape;
+  none.set(0, 0);
+  // Either of the two may have been computed outside the branch, and so be live without the other.
+  const Outputs both = graph.add("IdentityN", {rows.indices, rows.values}).outputs();
+  return densify({merge({both[0], graph.constant(Tensor{both[0].dtype(), {0}})}).value,
+                  merge({both[1], graph.constant(Tensor{type.dtype, none})}).value},
+                 index_scalar(gradient, type.shape[0]));
+}
+
 }  // namespace
+
+bool stays_sparse(const Output& x, const Outputs& terms) {
+  return gradient_type(x).shape.is_known() && !edge_of(x).node->gives_dead() &&
+         std::ranges::all_of(terms, is_sparse);
+}
 
 bool carries_gradient(const ValueInfo& info) {
   const bool is_variable = info.resource && info.resource->kind == ResourceInfo::Kind::variable;
@@ -42,9 +63,7 @@ Output sum_of_gradients(const Outputs& terms) {
   if (terms.size() == 1) return terms[0];
   Outputs indices;
   Outputs values;
-  for (const Output& term : terms) {
-    if (!sparse_rows_of(term)) return add_n(terms);
-  }
+  if (!std::ranges::all_of(terms, is_sparse)) return add_n(terms);
   for (const Output& term : terms) {
     indices.push_back(cast(sparse_rows_of(term)->indices, DType::int64));
     values.push_back(sparse_rows_of(term)->values);
@@ -53,6 +72,11 @@ Output sum_of_gradients(const Outputs& terms) {
 }
 
 Output sum_of_live(const Output& x, const Outputs& terms) {
+  if (stays_sparse(x, terms)) {
+    Outputs live;
+    for (const Output& term : terms) live.push_back(sparse_or_none(term, gradient_type(x)));
+    return sum_of_gradients(live);
+  }
   Outputs inputs{describe_zero(x)};
   inputs.insert(inputs.end(), terms.begin(), terms.end());
   return add_op("SumOfLive", inputs);

@@ -15,6 +15,9 @@ Output zero_gradient(const Output& x, const std::function<Output(const Output&)>
 /// Of terms that are all live whenever one is. The sum of sparse ones is sparse.
 Output sum_of_gradients(const Outputs& terms);
 
+/// Whether these terms of the gradient of `x` can be kept sparse through branches and loops.
+bool stays_sparse(const Output& x, const Outputs& terms);
+
 /// The gradient of `x` from terms of which any may be dead, and then counts as zero. It is live
 /// exactly when `x` is.
 Output sum_of_live(const Output& x, const Outputs& terms);

@@ -39,9 +39,19 @@ Output project(const Output& x, const Variable& kernel) {
   return bias_add(y, zeros()(x.graph(), x.dtype(), {shape[-1]}));  // Makes the last size known.
 }
 
-void track(const Variable& average, const Output& value, double momentum) {
-  average.graph().add("AssignSubVariableOp", {average.handle(), (average - value) * (1 - momentum)},
-                      {{attr::commit, true}, {attr::trains_with, value.operation().name()}});
+/// Moves `average` towards `value` with any training step, and returns `value`. No optimizer can
+/// reach into a loop, so there the update goes with the value, and is made whenever that is.
+Output track(const Variable& average, const Output& value, double momentum) {
+  Graph graph = average.graph();
+  if (edge_of(value).node->frame == nullptr) {
+    graph.add("AssignSubVariableOp", {average.handle(), (average - value) * (1 - momentum)},
+              {{attr::commit, true}, {attr::trains_with, value.operation().name()}});
+    return value;
+  }
+  const auto in_order = graph.control_dependencies({value});
+  const Output change = (average.read() - value) * (1 - momentum);
+  const auto tracked = graph.control_dependencies({assign_sub(average, change)});
+  return identity(value);
 }
 
 Output matching(const Output& targets, const Output& predictions) {
@@ -86,13 +96,12 @@ Output BatchNorm::operator()(const Output& x, bool training) {
 
   Axes axes(x.shape().rank() - 1);
   std::iota(axes.begin(), axes.end(), 0);
-  const Output center = training ? mean(x, axes) : Output{moving_mean};
+  const Output center =
+      training ? track(moving_mean, mean(x, axes), momentum) : Output{moving_mean};
   const Output centered = x - center;
-  const Output variance = training ? mean(square(centered), axes) : Output{moving_variance};
-  if (training) {
-    track(moving_mean, center, momentum);
-    track(moving_variance, variance, momentum);
-  }
+  const Output variance = training ? track(moving_variance, mean(square(centered), axes), momentum)
+                                   : Output{moving_variance};
+
   return bias_add(centered * (scale * rsqrt(variance + epsilon)), offset);
 }
 

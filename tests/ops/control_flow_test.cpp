@@ -288,6 +288,62 @@ TEST_CASE("lists cannot nest without bound, and a long one is not copied as it g
   CHECK(counts.values<double>().back() == 0);
 }
 
+TEST_CASE("a list's readers go before its changes, so that a second gradient copies none") {
+  Graph graph;
+  const Output x = graph.placeholder<double>("x", {any});
+  const auto squares = [](In, In rows) { return Scan{{}, {square(rows[0])}}; };
+  const Output slope = gradients(square(scan({}, {x}, squares).outputs[0]), {x})[0];
+  const Tensor ones = Tensor::of(std::vector<double>(30'000, 1));
+  Session session{graph};
+  // In linear time it takes under a second, and with copies, many minutes.
+  const auto [curvature] =
+      session.run({{x, ones}}, {gradients(slope, {x})[0]}, {}, RunOptions::within(120s));
+  CHECK(curvature.to_vector<double>() == std::vector<double>(30'000, 12));
+}
+
+TEST_CASE("a list's items count towards the memory limit, even if they share their elements") {
+  Graph graph;
+  const TensorType type{DType::float32, {0}};
+  const Output item = graph.constant(Tensor{type.dtype, type.shape});
+  const Output grown = repeated(TensorList::empty(graph, type).value(), INT32_MAX,
+                                [&](const Output& list, const Output&) {
+                                  return TensorList{list, type}.push_back(item).value();
+                                });
+  Session session{graph, {.runtime = Runtime{1, 1 << 20}}};
+  CHECK_THROWS_WITH(session.run({}, {TensorList(grown, type).size()}), Contains("memory limit"));
+  CHECK_THROWS_WITH(session.run({}, {TensorList::reserve(graph.constant(INT32_MAX), type).stack()}),
+                    Contains("memory limit"));
+}
+
+TEST_CASE("a gather's gradient stays sparse through branches and loops") {
+  Graph graph;
+  const Output table = graph.placeholder<double>("table", {6, 2});
+  const auto look_up = [&](const Output& y, const Output& i) {
+    return either(
+        i > 0, [&] { return sin(y) * gather(table, i); }, [&] { return y + 1; });
+  };
+  const auto inner_loop = [&](const Output& y, const Output& i) {
+    return repeated(y, i, look_up) + gather(table, i);
+  };
+  const Output first = graph.constant(Tensor::of<double>({1, 2}));
+  const Output y = repeated(first, 4, inner_loop) + look_up(first, graph.constant(0)) +
+                   look_up(first, graph.constant(5));
+  CHECK(sparse_rows_of(gradients(y, {table})[0]));
+  require_gradient_is_right(y, table, random_tensor({6, 2}));
+}
+
+TEST_CASE("batch normalisation trains inside a loop") {
+  Graph graph;
+  nn::BatchNorm norm{.momentum = 0.5};
+  const Output x = graph.constant(Tensor::of<double>({3, 5}, {2, 1}));
+  const Output y =
+      repeated(x, 2, [&](const Output& now, const Output&) { return x + 0 * norm(now, true); });
+  const Operation train = Sgd{}.minimize(sum(y));
+  Session session{graph};
+  session.run({}, {}, {train});
+  CHECK(session.run({}, {norm.moving_mean})[0].item<double>() == 3);
+}
+
 TEST_CASE("an LSTM follows its equations, and its gradient is right") {
   Graph graph;
   const Output x = graph.placeholder<double>("x", {any, any, 1});

@@ -122,6 +122,28 @@ TEST_CASE("an imported graph fails only the steps that need what it cannot run")
   CHECK_THROWS_WITH(run("mistyped"), Contains("\"mistyped\"") && Contains("attribute T"));
 }
 
+TEST_CASE("an imported Merge that cannot work fails its step, and is not just dead") {
+  Graph graph;
+  graph.import({{placeholder_def("x"),
+                 {"yes", "Const", {}, {}, "", {{"value", Tensor::scalar(true)}}},
+                 {"fork", "Switch", {{"x"}, {"yes"}}},
+                 {"join", "Merge", {{"fork"}, {"yes"}}}}});
+  CHECK_THROWS_WITH(
+      Session{graph}.run({{graph.output("x"), Tensor::scalar(1.0)}}, {}, {graph.operation("join")}),
+      Contains("\"join\"") && Contains("one branch gives float64"));
+}
+
+TEST_CASE("a chain of waits that is too long to plan is refused") {
+  Graph graph;
+  const Queue queue = Queue::fifo(graph, "queue", {number}, any);
+  Output last = queue.size();
+  for (int i = 0; i < 10'000; ++i) {
+    const auto in_order = graph.control_dependencies({last});
+    last = queue.size();
+  }
+  CHECK_THROWS_WITH(evaluate(last), Contains("put them in a loop"));
+}
+
 TEST_CASE("a loop that waits for its own result is refused") {
   const Attrs frame{{"frame_name", std::string{"loop"}}};
   Graph graph;

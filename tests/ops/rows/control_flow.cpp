@@ -94,6 +94,18 @@ Output through_optional(In x) {
   return optional_values(optional_of({x[0], square(x[0])}), {{x[0].dtype()}, {x[0].dtype()}})[1];
 }
 
+Output lengths(In x) { return x[0].graph().constant(Tensor::of<int64_t>({1, 0, 1})); }
+
+Output list_rejoined(In x) {
+  const Output element = indices(x, {-1, 3});
+  const Output parts = add("TensorListSplit", {x[0], element, lengths(x)}).output();
+  const TensorList list{parts, {x[0].dtype(), {any, 3}}};
+  const Output changed = list.set(index(x, 0), square(list.get(index(x, 2)))).value();
+  return add("TensorListConcatV2", {changed, element, lengths(x)},
+             {{"element_dtype", x[0].dtype()}})
+      .output();
+}
+
 Rows list_rows() {
   const auto listed = [](In x) { return TensorList::from_rows(x[0]); };
   const auto of_list = [](In x, const Output& value) { return TensorList{value, row_type(x)}; };
@@ -144,6 +156,9 @@ Rows list_rows() {
                          "TensorListPushBack", "TensorListPopBack", "TensorListStack"}) {
     rows.push_back({op, {matrix()}, pushed_and_popped, reals({4, 10, 18}, {1, 3})});
   }
+  for (const auto* op : {"TensorListSplit", "TensorListConcatV2"}) {
+    rows.push_back({op, {matrix()}, list_rejoined, reals({16, 25, 36, 4, 5, 6}, {2, 3})});
+  }
   for (const auto* op : {"TensorListReserve", "TensorListSetItem"}) {
     rows.push_back({op, {matrix()}, set_twice, reals({0, 0, 0, 16, 25, 36}, {2, 3})});
   }
@@ -162,6 +177,13 @@ Output array_rows_closed(In x) {
   return after(rows, [&] {
     return after(add("TensorArrayCloseV3", {array.handle()}), [&] { return identity(rows); });
   });
+}
+
+Output array_rejoined(In x) {
+  const TensorArray array{index(x, 3), {x[0].dtype()}};
+  const Output flow =
+      add("TensorArraySplitV3", {array.handle(), x[0], lengths(x), array.flow()}).output();
+  return add("TensorArrayConcatV3", {array.handle(), flow}, {{"dtype", x[0].dtype()}}).output();
 }
 
 Output popped(In x) {
@@ -188,6 +210,9 @@ Rows tensor_array_rows() {
   for (const auto* op : {"TensorArrayV3", "TensorArrayScatterV3", "TensorArrayWriteV3",
                          "TensorArrayReadV3", "TensorArrayGatherV3", "TensorArrayCloseV3"}) {
     rows.push_back({op, {matrix()}, array_rows_closed, reals({1, 4, 9, 4, 5, 6}, {2, 3})});
+  }
+  for (const auto* op : {"TensorArraySplitV3", "TensorArrayConcatV3"}) {
+    rows.push_back({op, {matrix()}, array_rejoined, matrix()});
   }
   for (const auto* op : {"StackV2", "StackPushV2", "StackPopV2", "StackCloseV2"}) {
     rows.push_back({op, {reals({1, 2})}, popped, reals({-1, -2})});
