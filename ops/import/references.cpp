@@ -44,6 +44,25 @@ bool passes_reference_on(const std::string& op) {
   return ops.contains(op);
 }
 
+/// Whether every output is the first input, with no copy made, in every iteration.
+bool shares_memory(const NodeDef& node) {
+  if (node.inputs.empty()) return false;
+  if (node.op != "Enter") return node.op == "Identity" || node.op == "Switch";
+  const bool* is_constant = node.attrs.find<bool>("is_constant");
+  return is_constant != nullptr && *is_constant;
+}
+
+/// Null unless the node enters a loop.
+const std::string* loop_entered(const NodeDef& node) {
+  if (node.op != "Enter" && node.op != "RefEnter") return nullptr;
+  return node.attrs.find<std::string>("frame_name");
+}
+
+std::string variable_name(const NodeDef& node) {
+  const auto* shared_name = node.attrs.find<std::string>("shared_name");
+  return shared_name && !shared_name->empty() ? *shared_name : node.name;
+}
+
 /// Their references were to strings that named the queue, and so are handles already.
 bool is_old_queue_op(const std::string& op) {
   static const std::set<std::string_view> ops{
@@ -70,12 +89,13 @@ struct Reference {
 
 struct NodeFacts {
   std::optional<Reference> reference;
-  /// For an Identity of a reference. In TensorFlow it shares the variable's memory, so a consumer
-  /// that comes after an update sees that update.
+  /// For an Identity of a reference, and for what passes that on. In TensorFlow it shares the
+  /// variable's memory, so a consumer that comes after an update sees that update.
   std::optional<Reference> alias;
   /// What stands for the node in a control edge, which must not need the variable's value.
   std::string control_name;
-  /// The variables that it, or any node that it depends on, updates.
+  /// The variables that it, or any node that it depends on, updates. In a loop, that includes
+  /// all that an earlier iteration may have updated.
   VariableSet updated;
 };
 
@@ -86,7 +106,9 @@ class Rewriter {
 
   /// Returns the nodes to add.
   std::vector<NodeDef> run() {
-    for (const size_t position : index_.sources_first()) {
+    const std::vector<size_t> order = index_.sources_first();
+    mark_loop_updates(order);
+    for (const size_t position : order) {
       NodeDef& node = nodes_[position];
       NodeFacts& facts = facts_[position];
       for (const size_t source : index_.sources(position)) facts.updated |= facts_[source].updated;
@@ -99,8 +121,7 @@ class Rewriter {
       } else if (passes_reference_on(node.op)) {
         pass_on(node, facts);
       } else {
-        if (node.op == "Identity" && node.inputs.size() == 1)
-          facts.alias = reference_in(node.inputs[0]);
+        if (shares_memory(node)) facts.alias = memory_of(node.inputs[0]);
         read_inputs(node);
       }
     }
@@ -108,6 +129,47 @@ class Rewriter {
   }
 
  private:
+  size_t bit_of(const NodeDef& variable) {
+    const size_t next = bits_.size() % VariableSet{}.size();
+    return bits_.emplace(variable_name(variable), next).first->second;
+  }
+
+  /// For each node, whether an update is made through the reference that it gives.
+  std::vector<bool> updated_through(const std::vector<size_t>& order) const {
+    std::vector<bool> marked(nodes_.size());
+    for (auto position = order.rbegin(); position != order.rend(); ++position) {
+      const NodeDef& node = nodes_[*position];
+      size_t count = 0;
+      if (const auto twin = twin_of(node.op); twin && twin->updates) count = twin->references;
+      if (marked[*position] && passes_reference_on(node.op)) count = node.inputs.size();
+      for (size_t i = 0; i < std::min(count, node.inputs.size()); ++i) {
+        const size_t source = index_.position(node.inputs[i].node);
+        if (source != NodeIndex::none) marked[source] = true;
+      }
+    }
+    return marked;
+  }
+
+  /// Counts a loop's updates at each of its Enters, which all its nodes depend on. The reference of
+  /// an update has come through a RefEnter of every loop around it.
+  void mark_loop_updates(const std::vector<size_t>& order) {
+    const std::vector<bool> marked = updated_through(order);
+    std::vector<VariableSet> referred(nodes_.size());
+    std::map<std::string, VariableSet> by_loop;
+    for (const size_t position : order) {
+      if (!marked[position]) continue;
+      const NodeDef& node = nodes_[position];
+      if (is_variable(node)) referred[position].set(bit_of(node));
+      const size_t source = node.inputs.empty() ? position : index_.position(node.inputs[0].node);
+      if (source != NodeIndex::none) referred[position] |= referred[source];
+      if (const std::string* loop = loop_entered(node)) by_loop[*loop] |= referred[position];
+    }
+    for (const size_t position : order) {
+      if (const std::string* loop = loop_entered(nodes_[position]))
+        facts_[position].updated = by_loop[*loop];
+    }
+  }
+
   const NodeFacts& facts_of(const std::string& name) const {
     static const NodeFacts nothing;
     const size_t position = index_.position(name);
@@ -122,9 +184,28 @@ class Rewriter {
   std::optional<Reference> reference_in(const TensorName& input) const {
     std::optional<Reference> reference = facts_of(input.node).reference;
     if (!reference || input.port == 0) return reference;
-    if (input.port > 1 || index_.find(input.node)->op != "Switch") return std::nullopt;
+    if (input.port > 1 || !is_switch(input.node)) return std::nullopt;
     reference->handle.port = 1;
     return reference;
+  }
+
+  /// The variable whose memory the input shares, as a reference or as an alias.
+  std::optional<Reference> memory_of(const TensorName& input) const {
+    if (fed_.contains(input.node)) return std::nullopt;
+    if (std::optional<Reference> direct = reference_in(input)) return direct;
+    const int outputs = is_switch(input.node) ? 2 : 1;
+    return input.port < outputs ? facts_of(input.node).alias : std::nullopt;
+  }
+
+  bool is_switch(const std::string& name) const {
+    const NodeDef* node = index_.find(name);
+    return node != nullptr && node->op == "Switch";
+  }
+
+  /// A node whose control edge is dead when this output is. A Switch's is live on both sides.
+  std::string gate_of(const TensorName& output) {
+    if (!is_switch(output.node)) return output.node;
+    return add({output.node, "Identity", {output}}, "taken").name;
   }
 
   bool starts_with_references(const NodeDef& node, size_t count) const {
@@ -147,15 +228,12 @@ class Rewriter {
   void declare(NodeDef& node, NodeFacts& facts) {
     NodeDef& handle = add(node, "handle");
     handle.op = "VarHandleOp";
-    const auto* shared_name = node.attrs.find<std::string>("shared_name");
-    const std::string name = shared_name && !shared_name->empty() ? *shared_name : node.name;
-    handle.attrs.set("shared_name", name);
+    handle.attrs.set("shared_name", variable_name(node));
     // The older op cannot tell a scalar from an unknown shape.
     const Shape* shape = node.attrs.find<Shape>("shape");
     if (shape == nullptr || (node.op == "Variable" && shape->rank() == 0))
       handle.attrs.set("shape", Shape::unknown());
-    const size_t bit = bits_.emplace(name, bits_.size() % VariableSet{}.size()).first->second;
-    facts.reference = {added_.size() - 1, bit, {handle.name}};
+    facts.reference = {added_.size() - 1, bit_of(node), {handle.name}};
     facts.control_name = handle.name;
     become_read(node, *facts.reference);
   }
@@ -229,13 +307,14 @@ class Rewriter {
   void read_inputs(NodeDef& node) {
     const std::vector<TensorName> original = node.inputs;
     for (TensorName& input : node.inputs) {
-      const std::optional<Reference> direct = reference_in(input);
-      const std::optional<Reference> reference = direct ? direct : facts_of(input.node).alias;
-      if (!reference || fed_.contains(input.node) || (!direct && input.port != 0)) continue;
+      const std::optional<Reference> reference = memory_of(input);
+      if (!reference) continue;
+      const bool direct = reference_in(input).has_value();
       std::vector<std::string> waits = node.control_inputs;
       const bool follows_update = add_updating_inputs(node, original, input, reference->bit, waits);
-      if (direct ? waits.empty() && direct->has_fresh_value : !follows_update) continue;
-      if (!direct) waits.push_back(input.node);
+      if (direct ? waits.empty() && reference->has_fresh_value : !follows_update) continue;
+      // An alias's handle may be from outside the consumer's loop or branch.
+      if (!direct) waits.push_back(gate_of(input));
       if (!reference->after.empty()) waits.push_back(reference->after);
       const NodeDef read{node.name, "ReadVariableOp", {reference->handle}, waits, node.device};
       input = {add(read, "input").name};

@@ -79,8 +79,8 @@ TEST_CASE("import: a file that is no graph gets an error that names it") {
 }
 
 struct References {
-  explicit References(const LoadOptions& options = {})
-      : loaded{load_graph(tensorflow_data / "references.pb", options)} {}
+  explicit References(const LoadOptions& options = {}, const std::string& file = "references.pb")
+      : loaded{load_graph(tensorflow_data / file, options)} {}
 
   void run(const std::string& target, float x = 0) {
     session.run({{loaded.input("x"), Tensor::scalar(x)}}, {}, {loaded.graph.operation(target)});
@@ -121,6 +121,32 @@ TEST_CASE_METHOD(References, "import: references pass into branches and loops") 
   CHECK(number("either", 1) == 5);
   CHECK(number("count", 3) == 3);
   CHECK(number("v") == 11);
+}
+
+TEST_CASE("import: a variable's Identity sees updates in loops and branches") {
+  References graph{{}, "aliases.pb"};
+  const auto from_start = [&](const std::string& name, float x) {
+    graph.run("init");
+    return graph.number(name, x);
+  };
+  CHECK(from_start("doubled", 5) == 32);
+  CHECK(from_start("doubled", 0) == 1);
+  CHECK(from_start("nested", 3) == 64);
+  CHECK(from_start("mixed", 4) == 27);
+  CHECK(from_start("until", 9) == 4);
+  CHECK(from_start("branch", 1) == 20);
+  CHECK(from_start("branch", -3) == -3);
+  CHECK(from_start("either", 1) == 2);
+  CHECK(from_start("either", -1) == -2);
+}
+
+TEST_CASE("import: a variable's Identity that is fed keeps that value in loops and branches") {
+  References graph{{.feeds = {{"v/read:0", DType::float32}}}, "aliases.pb"};
+  graph.run("init");
+  const Feeds feeds{{graph.loaded.input("v/read"), Tensor::scalar(3.0F)},
+                    {graph.loaded.input("x"), Tensor::scalar(9.0F)}};
+  CHECK(graph.session.run(feeds, {graph.loaded.output("until")})[0].item<float>() == 6);
+  CHECK(graph.session.run(feeds, {graph.loaded.output("branch")})[0].item<float>() == 30);
 }
 
 TEST_CASE_METHOD(References, "import: the old queue ops work") {

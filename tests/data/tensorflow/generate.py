@@ -63,6 +63,45 @@ def references() -> None:
     write_graph("references.pb")
 
 
+def aliases() -> None:
+    """Uses of "v/read" after updates of v, in loops and branches. v starts at 1."""
+    x = v1.placeholder(tf.float32, [], name="x")
+    v = v1.Variable(1.0, name="v", use_resource=False)
+    v1.global_variables_initializer()
+
+    def after(first, then):
+        with v1.control_dependencies([first]):
+            return then()
+
+    def repeat(condition, update):
+        def body(i):
+            return after(after(i, update), lambda: i + 1)
+
+        return v1.while_loop(condition, body, [0.0], parallel_iterations=1)
+
+    def double():
+        return repeat(lambda i: i < x, lambda: v1.assign(v, v * 2))
+
+    def add_and_use():
+        return after(v1.assign_add(v, 1.0), lambda: v * 10)
+
+    def triple_if_large():
+        return v1.cond(v > 2, lambda: v1.assign(v, v * 3), lambda: v1.assign_add(v, 1.0))
+
+    for name, loop in {
+        "doubled": double(),
+        "nested": repeat(lambda i: i < 2, double),
+        "mixed": repeat(lambda i: i < x, triple_if_large),
+    }.items():
+        with v1.control_dependencies([loop]):
+            tf.identity(v, name=name)
+    tf.identity(repeat(lambda i: v + i < x, lambda: v1.assign_add(v, 1.0)), name="until")
+    tf.identity(v1.cond(x > 0, add_and_use, lambda: x), name="branch")
+    with v1.control_dependencies([v1.assign_add(v, 1.0)]):
+        tf.identity(v1.cond(x > 0, lambda: tf.identity(v), lambda: -v), name="either")
+    write_graph("aliases.pb")
+
+
 def classifier() -> None:
     """An untrained model of 8x8 images, with dropout, as a plain GraphDef."""
     images = v1.placeholder(tf.float32, [None, 64], name="images")
@@ -174,7 +213,7 @@ def main() -> None:
     checkpoint()
     version_2()
     v1.disable_control_flow_v2()
-    for write in (constants, references, classifier, version_1):
+    for write in (constants, references, aliases, classifier, version_1):
         with tf.Graph().as_default():
             write()
 
