@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "kernels/cpu/blocks.hpp"
+#include "kernels/cpu/text.hpp"
 
 namespace actorflow::cpu {
 namespace {
@@ -35,6 +36,65 @@ std::string summary(const Tensor& tensor, int64_t limit) {
   if (shown > 0 && depth > 0)
     text += (brackets_at(shown) > 0 ? "" : "...") + std::string(depth, ']');
   return shown < tensor.size() ? text + "..." : text;
+}
+
+/// With quotes round a string, and enough digits to tell a number from its neighbours.
+std::string literal(const Tensor& scalar) {
+  if (scalar.dtype() == DType::string) return fmt::format("{:?}", scalar.item<std::string>());
+  if (scalar.dtype() == DType::float32) return fmt::format("{}", scalar.item<float>());
+  if (scalar.dtype() == DType::float64) return fmt::format("{}", scalar.item<double>());
+  return element_text(scalar.reshaped({1}), 0);
+}
+
+/// Appends `tensor` in nested brackets, with `ends` entries from each end of every axis. It is a
+/// part of a tensor that has `depth` more axes.
+void append_nested(std::string& text, const Tensor& tensor, int64_t ends, int depth) {
+  const Shape& shape = tensor.shape();
+  if (shape.rank() == 0) {
+    text += literal(tensor);
+    return;
+  }
+  const std::string gap =
+      shape.rank() == 1 ? " " : std::string(shape.rank() - 1, '\n') + std::string(depth + 1, ' ');
+  text += '[';
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    const bool skips = i == ends && shape[0] - ends > ends;
+    if (i > 0 || skips) text += gap;
+    if (skips) {
+      text += "...";
+      i = shape[0] - ends - 1;
+    } else {
+      const Tensor row = tensor.rows(i, i + 1).reshaped(shape.slice(1, shape.rank()));
+      append_nested(text, row, ends, depth + 1);
+    }
+  }
+  text += ']';
+}
+
+Kernel string_format(const KernelSetup& setup) {
+  return [pattern = setup.attrs().get_or<std::string>("template", "%s"),
+          placeholder = setup.attrs().get_or<std::string>("placeholder", "%s"),
+          limit = setup.attrs().get_or<int64_t>("summarize", 3),
+          count = setup.input_count()](KernelContext& c) {
+    std::string text;
+    size_t done = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const size_t place = pattern.find(placeholder, done);
+      text.append(pattern, done, place - done);
+      done = place + placeholder.size();
+      const Tensor& x = c.input(i);
+      const int64_t ends = limit < 0 ? x.size() : std::min(limit, x.size());
+      require_room_for_text(c, ends, 16);
+      append_nested(text, x, ends, 0);
+      require_room_for_text(c, 1, std::ssize(text));
+    }
+    *c.out<std::string>() = text + pattern.substr(done);
+  };
+}
+
+/// The library prints nothing unasked.
+Kernel print_nothing(const KernelSetup& /*setup*/) {
+  return [](KernelContext& /*c*/) {};
 }
 
 Kernel assertion(const KernelSetup& setup) {
@@ -75,7 +135,9 @@ std::vector<KernelDef> check_kernels() {
       {"CheckNumericsV2", check_numerics},
       {"EnsureShape", reshaping},
       {"PreventGradient", reshaping},
+      {"PrintV2", print_nothing},
       {"Snapshot", reshaping},
+      {"StringFormat", string_format},
   };
 }
 

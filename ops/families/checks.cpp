@@ -1,4 +1,4 @@
-// Ops that change no value, but check one or mark it.
+// Ops that change no value, but check, describe or mark one.
 #include "ops/families/family.hpp"
 
 namespace actorflow {
@@ -9,6 +9,25 @@ void assert_shape(ShapeContext& c) {
   with_rank(c, 0, 0);
   for (size_t input = 1; input < c.input_count(); ++input)
     require_dtype(c.dtype(input), domain::all);
+}
+
+void format_shape(ShapeContext& c) {
+  const auto pattern = c.attrs().get_or<std::string>("template", "%s");
+  const auto placeholder = c.attrs().get_or<std::string>("placeholder", "%s");
+  require(!placeholder.empty(), "the placeholder cannot be empty");
+  size_t places = 0;
+  for (size_t at = pattern.find(placeholder); at != std::string::npos;
+       at = pattern.find(placeholder, at + placeholder.size()))
+    ++places;
+  require(places == c.input_count(), "the template has {} placeholders, but there are {} inputs",
+          places, c.input_count());
+  for (size_t input = 0; input < places; ++input) require_dtype(c.dtype(input), domain::all);
+  c.output(DType::string, Shape{});
+}
+
+void print_shape(ShapeContext& c) {
+  require(c.dtype(0) == DType::string, "the text must be a string, not {}", c.dtype(0));
+  with_rank(c, 0, 0);
 }
 
 void check_numerics_gradient(GradientContext& g) {
@@ -38,7 +57,9 @@ std::vector<OpDef> check_ops() {
       {"CheckNumericsV2", 1, floating, check_numerics_gradient, Effect::local},
       {"EnsureShape", 1, ensure_shape_shape, passed_on},
       {"PreventGradient", 1, unchanged, Gradient::Kind::refused},
+      {"PrintV2", 1, print_shape, no_gradient, Effect::local},
       {"Snapshot", 1, unchanged, passed_on},
+      {"StringFormat", Arity::at_least(0), format_shape, no_gradient},
   };
 }
 

@@ -21,6 +21,19 @@ Rows checks_rows() {
        matrix()},
       {"PreventGradient", {matrix()}, [](In x) { return prevent_gradient(x[0]); }, matrix()},
       {"Snapshot", {matrix()}, raw("Snapshot"), matrix()},
+      {"PrintV2",
+       {Tensor::scalar(std::string{"text"}), matrix()},
+       [](In x) { return after(add("PrintV2", {x[0]}), [&] { return identity(x[1]); }); },
+       matrix()},
+      {"StringFormat",
+       {matrix(), real(0.5)},
+       [](In x) {
+         const Attrs attrs{{"template", std::string{"%s and %s."}}, {"summarize", int64_t{1}}};
+         const std::string expected = "[[1 ... 3]\n [4 ... 6]] and 0.5.";
+         return equal(raw("StringFormat", attrs)(x),
+                      x[0].graph().constant(Tensor::scalar(expected)));
+       },
+       Tensor::scalar(true)},
   };
 }
 
