@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 HERE = Path(__file__).resolve().parent
 WORKLOADS = ["predict", "mlp", "cnn"]
 JOB = HERE.parent / "examples" / "fashion_mlp.toml"
-JOB_EPOCHS = 2
 
 
 class Outcome(NamedTuple):
@@ -63,14 +62,14 @@ def compare_step(binaries: Path, workload: str, rounds: int, seconds: float) -> 
 
 
 def compare_job_loop(binaries: Path, rounds: int, seconds: float) -> None:
-    """The default job, with input, validation and checkpoints, beside the bare mlp step."""
+    """The whole default job, with input, validation and checkpoints, beside the bare mlp step."""
     bare: list[float] = []
     jobs: list[Outcome] = []
     for _ in range(rounds):
         step = time_actorflow(binaries, "mlp", seconds).result
         bare.append(step["batch"] * 1e6 / step["us"])
         with tempfile.TemporaryDirectory(dir=binaries.parent) as folder:
-            flags = ("--dir", folder, "--epochs", JOB_EPOCHS, "--json")
+            flags = ("--dir", folder, "--json")
             jobs.append(run(binaries / "actorflow", "train", JOB, *flags))
     rates = [job.result["examples_per_second"] for job in jobs]
     shares = [rate / step_rate for rate, step_rate in zip(rates, bare, strict=True)]
@@ -96,7 +95,7 @@ def main() -> None:
         if workload in chosen:
             compare_step(args.binaries, workload, args.rounds, args.seconds)
     if "job" in chosen:
-        compare_job_loop(args.binaries, 2 * args.rounds + 1, args.seconds)
+        compare_job_loop(args.binaries, args.rounds, args.seconds)
 
 
 if __name__ == "__main__":
