@@ -16,8 +16,7 @@ const ValueInfo& NodeView::info(size_t input) const {
 
 const ResourceInfo& NodeView::resource(size_t input, ResourceInfo::Kind kind) const {
   const auto& resource = info(input).resource;
-  require(resource && resource->kind == kind, "input {} must be a {}", input,
-          to_string(kind));
+  require(resource && resource->kind == kind, "input {} must be a {}", input, to_string(kind));
   return *resource;
 }
 

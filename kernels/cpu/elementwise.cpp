@@ -14,8 +14,13 @@ Kernel unary_kernel(const KernelSetup& setup, UnaryLoop loop, int64_t cost) {
           out_width = width_of(setup.outputs()[0].dtype)](KernelContext& c) {
     const auto* in = static_cast<const std::byte*>(c.input(0).data());
     auto* out = static_cast<std::byte*>(c.allocate_over(0, {0}));
-    c.parallel_for(c.input(0).size(), cost, [&](int64_t begin, int64_t end) {
-      loop(in + begin * in_width, out + begin * out_width, end - begin);
+    // Parts are whole vectors, since a vector's tail is computed by other code, which rounds
+    // differently.
+    constexpr int64_t block = 64;
+    const int64_t count = c.input(0).size();
+    c.parallel_for((count + block - 1) / block, cost * block, [&](int64_t first, int64_t last) {
+      const int64_t begin = first * block;
+      loop(in + begin * in_width, out + begin * out_width, std::min(last * block, count) - begin);
     });
   };
 }

@@ -111,7 +111,8 @@ Output pow_by_exponent(const Binary& t) {
   return t.dy * t.y * log(select(t.a > 0, t.a, 1));
 }
 
-constexpr Domain summable{"numeric", [](DType d) { return domain::numeric.contains(d) || d == DType::variant; }};
+constexpr Domain summable{
+    "numeric", [](DType d) { return domain::numeric.contains(d) || d == DType::variant; }};
 
 void add_n_gradient(GradientContext& g) {
   for (size_t i = 0; i < g.input_count(); ++i) g.set(i, [&] { return g.upstream(); });
@@ -216,7 +217,12 @@ Output apply_binary(std::string_view op, const Operand& a, const Operand& b) {
 
 std::vector<OpDef> elementwise_ops() {
   std::vector<OpDef> ops{
-      {"AddN", Arity::at_least(1), same_as_inputs(summable), add_n_gradient, Effect::none, {.takes_handles = true}},
+      {"AddN",
+       Arity::at_least(1),
+       same_as_inputs(summable),
+       add_n_gradient,
+       Effect::none,
+       {.takes_handles = true}},
       {"SelectV2", 3, select_shape, select_gradient},
       {"Select", 3, select_rows_shape, select_rows_gradient},
       {"ClipByValue", 3, clip_shape, clip_gradient},

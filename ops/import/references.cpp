@@ -137,11 +137,11 @@ class Rewriter {
   /// For each node, whether an update is made through the reference that it gives.
   std::vector<bool> updated_through(const std::vector<size_t>& order) const {
     std::vector<bool> marked(nodes_.size());
-    for (auto position = order.rbegin(); position != order.rend(); ++position) {
-      const NodeDef& node = nodes_[*position];
+    for (size_t position = order.size(); position-- > 0;) {
+      const NodeDef& node = nodes_[order[position]];
       size_t count = 0;
       if (const auto twin = twin_of(node.op); twin && twin->updates) count = twin->references;
-      if (marked[*position] && passes_reference_on(node.op)) count = node.inputs.size();
+      if (marked[order[position]] && passes_reference_on(node.op)) count = node.inputs.size();
       for (size_t i = 0; i < std::min(count, node.inputs.size()); ++i) {
         const size_t source = index_.position(node.inputs[i].node);
         if (source != NodeIndex::none) marked[source] = true;

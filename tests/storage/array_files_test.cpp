@@ -42,14 +42,17 @@ TEST_CASE("npy files may be big-endian and in Fortran order") {
 TEST_CASE("npy files hold byte strings and Unicode ones") {
   using namespace std::string_literals;
   const Scratch scratch;
-  const auto read = [&](const std::string& type, const std::string& shape, const std::string& body) {
+  const auto read = [&](const std::string& type, const std::string& shape,
+                        const std::string& body) {
     put_file(scratch / "a.npy",
-             npy_bytes("{'descr': '" + type + "', 'fortran_order': True, 'shape': " + shape + "}", body));
+             npy_bytes("{'descr': '" + type + "', 'fortran_order': True, 'shape': " + shape + "}",
+                       body));
     return read_array(scratch / "a.npy");
   };
   const Tensor strings = Tensor::of<std::string>({"a", "", "\0b"s, "cd"}, {2, 2});
   CHECK(read("|S2", "(2, 2)", "a\0\0b\0\0cd"s) == strings);
-  CHECK(read("<U3", "()", "\xe9\0\0\0\x00\xf6\1\0\0\0\0\0"s).item<std::string>() == "\u00e9\U0001f600");
+  CHECK(read("<U3", "()", "\xe9\0\0\0\x00\xf6\1\0\0\0\0\0"s).item<std::string>() ==
+        "\u00e9\U0001f600");
   CHECK(read(">U1", "(1,)", "\0\0\x20\xac"s).item<std::string>() == "\u20ac");
   CHECK_THROWS_WITH(read("<U1", "()", "\xff\xff\xff\xff"), Contains("no Unicode"));
   CHECK_THROWS_WITH(read("|S0", "(99999999999,)", ""), Contains("malformed"));
