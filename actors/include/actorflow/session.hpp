@@ -85,7 +85,8 @@ struct SessionOptions {
   std::optional<Runtime> runtime{};
   /// If false, each op is a message of its own. Results are the same.
   bool batch_ops = true;
-  /// Whether each step's graph goes through the passes of <actorflow/passes.hpp>, or is only pruned.
+  /// Whether each step's graph goes through the passes of <actorflow/passes.hpp>, or is only
+  /// pruned.
   bool optimize = true;
   /// Whether a step fails at the first node that gives a NaN or an infinity, and names it.
   bool check_numerics = false;

@@ -122,8 +122,8 @@ class Graph {
 
   /// Adds all of these nodes, which may use the ones already here, or none of them.
   void extend(const GraphDef& def);
-  /// Likewise, for a graph from elsewhere: a node that is unsupported, or wrong for its inputs, fails
-  /// only the steps that need it. A missing input, a name used twice or a cycle still throws.
+  /// Likewise, for a graph from elsewhere: a node that is unsupported, or wrong for its inputs,
+  /// fails only the steps that need it. A missing input, a name used twice or a cycle still throws.
   void import(const GraphDef& def, const ImportOptions& options = {});
 
   /// Adds a node of any registered op, in the current scopes. Its name is `name`, or else the

@@ -41,8 +41,8 @@ class Queue {
 
   /// Fails with `out_of_range` once the queue is closed and empty.
   std::vector<Output> dequeue() const;
-  /// Stacks `count` elements, whose shapes must be fully known or padded. Fails with `out_of_range`, taking
-  /// none, once the queue is closed and has fewer.
+  /// Stacks `count` elements, whose shapes must be fully known or padded. Fails with
+  /// `out_of_range`, taking none, once the queue is closed and has fewer.
   std::vector<Output> dequeue_many(const Operand& count) const;
   /// Likewise, but gives what is left of a closed queue.
   std::vector<Output> dequeue_up_to(const Operand& count) const;
