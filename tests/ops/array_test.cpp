@@ -245,7 +245,12 @@ TEST_CASE("array ops give the same bits on any number of threads") {
   const auto run = [&](int threads) {
     return Session{graph, {.runtime = Runtime{threads}}}.run({}, fetches);
   };
-  CHECK(run(1) == run(3));
+  const Tensors alone = run(1);
+  const Tensors shared = run(3);
+  for (size_t i = 0; i < fetches.size(); ++i) {
+    INFO(fetches[i].name() << " differs by " << distance(alone[i], shared[i]));
+    CHECK((alone[i] == shared[i]));
+  }
 }
 
 TEST_CASE("the gradient of a gather of rows is sparse") {
