@@ -7,6 +7,11 @@
 
 #include "schema/sanitizers.hpp"
 
+#ifdef __SANITIZE_THREAD__
+extern "C" void AnnotateIgnoreWritesBegin(const char* file, int line);
+extern "C" void AnnotateIgnoreWritesEnd(const char* file, int line);
+#endif
+
 namespace actorflow {
 namespace {
 
@@ -24,6 +29,20 @@ struct caf::allowed_unsafe_message_type<actorflow::Local<Message>> : std::true_t
 
 namespace actorflow {
 namespace {
+
+/// CAF reads an envelope before a handler can tell the thread sanitizer that it may, so the
+/// sanitizer does not see it being written. What its message points to is still checked.
+template <class Content>
+caf::mailbox_element_ptr envelope(Content content) {
+#ifdef __SANITIZE_THREAD__
+  AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+#endif
+  auto made = caf::make_mailbox_element(nullptr, caf::make_message_id(), {}, std::move(content));
+#ifdef __SANITIZE_THREAD__
+  AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+#endif
+  return made;
+}
 
 template <class... Messages>
 using Protocol = caf::typed_actor<caf::reacts_to<Local<Messages>>...>;
@@ -85,9 +104,7 @@ class LocalAddress final : public Address<Messages...> {
   template <class Content>
   void post(Content content) {
     const Delivery delivery{system_};
-    actor_->enqueue(
-        caf::make_mailbox_element(nullptr, caf::make_message_id(), {}, std::move(content)),
-        delivery.unit());
+    actor_->enqueue(envelope(std::move(content)), delivery.unit());
   }
 
   ActorSystem& system_;
