@@ -100,7 +100,7 @@ Output Operation::input(size_t index) const {
   require(index < def().inputs.size(), "{} has no input {}", node_->label(), index);
   const Edge edge = index < node_->inputs.size() ? node_->inputs[index] : Edge{node_->back_edge};
   require(edge.node != nullptr, "the loop of {} is unfinished", node_->label());
-  return GraphAccess::operation(graph(), *edge.node).output(edge.port);
+  return output_of(graph(), edge);
 }
 
 Output Operation::output(size_t port) const {

@@ -24,6 +24,12 @@ bool Node::is_variable() const {
 
 std::string Node::label() const { return fmt::format("{} \"{}\"", original_op(def), def.name); }
 
+std::vector<const Node*> as_set(std::vector<const Node*> nodes) {
+  std::ranges::sort(nodes, {}, &Node::id);
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  return nodes;
+}
+
 std::vector<const Node*> ancestry(std::vector<const Node*> roots,
                                   const std::function<bool(Edge)>& is_cut) {
   std::vector<bool> seen;

@@ -93,11 +93,17 @@ struct detail::GraphAccess {
 using detail::GraphAccess;
 
 inline Edge edge_of(const Output& output) { return {&GraphAccess::node(output), output.port()}; }
+inline Output output_of(const Graph& graph, Edge edge) {
+  return GraphAccess::operation(graph, *edge.node).output(edge.port);
+}
 
 /// `roots` and all that they depend on, in id order. An edge that `is_cut` is not followed;
 /// back edges are.
 std::vector<const Node*> ancestry(std::vector<const Node*> roots,
                                   const std::function<bool(Edge)>& is_cut = {});
+
+/// In id order, each once.
+std::vector<const Node*> as_set(std::vector<const Node*> nodes);
 
 /// All of them, in id order.
 std::vector<const Node*> nodes_of(const Graph& graph);

@@ -21,7 +21,7 @@ bool is_in_container(const Node* node) {
 
 Program program_of(const Graph& graph, const Signature& signature) {
   const auto operation = [&](const Node* node) { return GraphAccess::operation(graph, *node); };
-  const auto output = [&](Edge edge) { return operation(edge.node).output(edge.port); };
+  const auto output = [&](Edge edge) { return output_of(graph, edge); };
   Program program{graph};
   std::ranges::transform(signature.feeds, std::back_inserter(program.feeds), output);
   std::ranges::transform(signature.fetches, std::back_inserter(program.fetches), output);

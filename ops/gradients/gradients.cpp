@@ -50,7 +50,7 @@ class Backpropagation {
     const auto found = terms_.find(edge);
     if (found == terms_.end()) return {};
     const Conditions::Id condition = conditions_.of(edge);
-    found->second = {{sum(output_of(edge), found->second, condition), condition}};
+    found->second = {{sum(output_of(graph_, edge), found->second, condition), condition}};
     return found->second[0].value;
   }
 
@@ -67,10 +67,6 @@ class Backpropagation {
     }
   };
   using TermsByEdge = std::map<Edge, Terms, ByAge>;
-
-  Output output_of(Edge edge) const {
-    return GraphAccess::operation(graph_, *edge.node).output(edge.port);
-  }
 
   Output relay(const Output& x) const { return loop_ != nullptr ? loop_->relay(x) : x; }
 
@@ -94,7 +90,7 @@ class Backpropagation {
 
   void contribute(Edge edge, const Output& gradient, Conditions::Id condition) {
     if (!paths_.contains(edge)) return;
-    const TensorType type = gradient_type(output_of(edge));
+    const TensorType type = gradient_type(output_of(graph_, edge));
     require(gradient.dtype() == type.dtype && gradient.shape().is_compatible_with(type.shape),
             "its rule gave {} {} for an input that is {} {}", gradient.dtype(), gradient.shape(),
             type.dtype, type.shape);
@@ -152,10 +148,10 @@ class Backpropagation {
     }
     Outputs firsts;
     if (arriving.empty()) return firsts;
-    const Output goes_on = output_of({&ReversedLoop::condition_of(loop), 0});
+    const Output goes_on = output_of(graph_, {&ReversedLoop::condition_of(loop), 0});
     const auto last_value = [&](const Node* merge) {
       const auto scope = independent_scope(graph_, name_prefix(graph_));
-      return add_op("Exit", {switch_on(output_of({merge, 0}), goes_on).if_false});
+      return add_op("Exit", {switch_on(output_of(graph_, {merge, 0}), goes_on).if_false});
     };
     for (const Node* merge : merges) {
       firsts.push_back(arriving.contains(merge) ? sum_of_gradients(arriving[merge])
@@ -174,7 +170,8 @@ class Backpropagation {
     if (firsts.empty()) return;
     std::vector<Shape> shapes;
     shapes.reserve(merges.size());
-    for (const Node* merge : merges) shapes.push_back(gradient_type(output_of({merge, 0})).shape);
+    for (const Node* merge : merges)
+      shapes.push_back(gradient_type(output_of(graph_, {merge, 0})).shape);
 
     ReversedLoop backward{graph_, forward, loop_, firsts, shapes};
     TermsByEdge outside = std::exchange(terms_, {});
@@ -186,10 +183,10 @@ class Backpropagation {
     const Conditions::Id condition = conditions_.of(*merges[0]);
     std::vector<Total> totals;
     for (const auto& [edge, terms] : captured) {
-      const auto add = stays_sparse(output_of(edge), values_of(terms))
+      const auto add = stays_sparse(output_of(graph_, edge), values_of(terms))
                            ? &Backpropagation::collect_rows
                            : &Backpropagation::accumulate;
-      totals.push_back((this->*add)(backward, output_of(edge), terms, condition, next));
+      totals.push_back((this->*add)(backward, output_of(graph_, edge), terms, condition, next));
     }
     const Outputs last = backward.close(next);
     for (size_t i = 0; i < merges.size(); ++i) contribute(merges[i]->inputs[0], last[i], condition);
@@ -244,7 +241,7 @@ class Backpropagation {
     Outputs gradients;
     for (const Node* merge : merges) {
       const Output found = total({merge, 0});
-      gradients.push_back(found ? found : zeros_for(output_of({merge, 0})));
+      gradients.push_back(found ? found : zeros_for(output_of(graph_, {merge, 0})));
     }
     loop_ = outer;
     return gradients;

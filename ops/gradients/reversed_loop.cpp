@@ -8,10 +8,6 @@ namespace {
 
 const Frame* frame_of(const Output& x) { return edge_of(x).node->output_frame; }
 
-Output output_of(const Graph& graph, Edge edge) {
-  return GraphAccess::operation(graph, *edge.node).output(edge.port);
-}
-
 Graph::Scope scope_without_controls(const Graph& graph) {
   return independent_scope(graph, name_prefix(graph));
 }

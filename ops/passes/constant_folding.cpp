@@ -62,9 +62,7 @@ class Folder {
       if (is_constant(input)) controls.insert(controls.end(), inherited.begin(), inherited.end());
       if (!is_constant(input)) controls.push_back(input.node);
     }
-    std::ranges::sort(controls);
-    controls.erase(std::unique(controls.begin(), controls.end()), controls.end());
-    return controls;
+    return as_set(std::move(controls));
   }
 
   bool is_small(const ValueInfo& info) const {

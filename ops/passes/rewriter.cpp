@@ -102,11 +102,9 @@ const Node& Rewriter::add(Draft draft) {
   for (size_t i = 0; i < draft.inputs.size(); ++i) {
     def.inputs[i] = {draft.inputs[i].node->def.name, draft.inputs[i].port};
   }
-  std::ranges::sort(draft.control_inputs, {}, &Node::id);
-  draft.control_inputs.erase(std::unique(draft.control_inputs.begin(), draft.control_inputs.end()),
-                             draft.control_inputs.end());
   def.control_inputs.clear();
-  for (const Node* control : draft.control_inputs) def.control_inputs.push_back(control->def.name);
+  for (const Node* control : as_set(std::move(draft.control_inputs)))
+    def.control_inputs.push_back(control->def.name);
   // A step's graph is imported, since what it knows better may show a node to be wrong that is in a
   // branch never taken.
   static const ImportOptions options{.allow_files = true};
@@ -125,10 +123,7 @@ std::string Rewriter::fresh_name(const std::string& wanted) const {
 }
 
 Program Rewriter::finish() const {
-  const auto output = [&](const Output& old) {
-    const Edge edge = mapped(edge_of(old));
-    return GraphAccess::operation(graph_, *edge.node).output(edge.port);
-  };
+  const auto output = [&](const Output& old) { return output_of(graph_, mapped(edge_of(old))); };
 
   Program result{graph_};
   std::ranges::transform(program_.feeds, std::back_inserter(result.feeds), output);

@@ -32,12 +32,6 @@ struct Hash {
   uint64_t value = 0;
 };
 
-std::vector<const Node*> as_set(std::vector<const Node*> nodes) {
-  std::ranges::sort(nodes, {}, &Node::id);
-  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
-  return nodes;
-}
-
 uint64_t hash_of(const Draft& draft, const std::vector<const Node*>& controls) {
   Hash hash;
   hash.add(draft.def.op);
