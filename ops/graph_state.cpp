@@ -164,6 +164,19 @@ const Node* detail::GraphState::find(std::string_view name) const {
   return found == by_name_.end() ? nullptr : found->second;
 }
 
+void detail::GraphState::set_dataset(const std::string& input,
+                                     std::shared_ptr<const DatasetStage> dataset) {
+  const std::lock_guard lock{mutex_};
+  datasets_[input] = std::move(dataset);
+}
+
+std::shared_ptr<const detail::DatasetStage> detail::GraphState::dataset(
+    const std::string& input) const {
+  const std::lock_guard lock{mutex_};
+  const auto found = datasets_.find(input);
+  return found == datasets_.end() ? nullptr : found->second;
+}
+
 std::vector<const Node*> detail::GraphState::nodes(size_t first) const {
   const std::lock_guard lock{mutex_};
   std::vector<const Node*> list;

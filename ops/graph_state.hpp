@@ -6,6 +6,9 @@
 #include "ops/building/frames.hpp"
 
 namespace actorflow {
+namespace detail {
+class DatasetStage;
+}
 
 /// The nodes of a `Graph`. One thread at a time may add to it, while any may read.
 class detail::GraphState {
@@ -30,6 +33,11 @@ class detail::GraphState {
   /// The node that gives a variable its initial value, if any.
   const Node* initializer_of(const Node& variable) const;
 
+  /// What an input reads, which no attribute can hold. It goes by the name of the input's node.
+  void set_dataset(const std::string& input, std::shared_ptr<const DatasetStage> dataset);
+  /// Null if it has none.
+  std::shared_ptr<const DatasetStage> dataset(const std::string& input) const;
+
   // For the building thread alone.
 
   /// `name` in the current scope, numbered if a node or a scope has had it.
@@ -46,6 +54,7 @@ class detail::GraphState {
   std::vector<std::unique_ptr<const Node>> nodes_;
   std::unordered_map<std::string_view, const Node*> by_name_;
   std::unordered_map<std::string, int> name_uses_;
+  std::unordered_map<std::string, std::shared_ptr<const DatasetStage>> datasets_;
   FrameTable frames_;
   /// The loops' merges whose back edges are still to come, by the name of the node that will.
   std::unordered_multimap<std::string_view, const Node*> open_merges_;

@@ -1,0 +1,37 @@
+// What a table's format supplies, besides its records.
+#pragma once
+
+#include <actorflow/tables.hpp>
+
+#include "storage/records/record_file.hpp"
+
+namespace actorflow {
+
+class TableFile : public RecordFile {
+ public:
+  using RecordFile::RecordFile;
+
+  /// Its `format` and `has_names`, with the columns that every row has and no counts.
+  virtual TableSurvey describe() const = 0;
+  /// Counts the whole rows among `records`, none of which has `damage`, and lists the others. The
+  /// result's columns are joined with those of other chunks by name; `missing` is worked out later.
+  virtual TableSurvey survey(std::span<const RawRecord> records,
+                             std::vector<Damage>& damage) const = 0;
+};
+
+/// Each decodes `columns`, and throws if the file cannot have one of them.
+std::shared_ptr<const TableFile> open_csv_table(const DataFile& file,
+                                                const std::vector<TableColumn>& columns,
+                                                const TableOptions& options);
+std::shared_ptr<const TableFile> open_json_table(const DataFile& file,
+                                                 const std::vector<TableColumn>& columns,
+                                                 const TableOptions& options);
+std::shared_ptr<const TableFile> open_example_table(const DataFile& file,
+                                                    const std::vector<TableColumn>& columns,
+                                                    const TableOptions& options);
+/// Whichever of those the content calls for.
+std::shared_ptr<const TableFile> open_table(const DataFile& file,
+                                            const std::vector<TableColumn>& columns,
+                                            const TableOptions& options);
+
+}  // namespace actorflow
