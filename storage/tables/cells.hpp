@@ -1,0 +1,96 @@
+// What the formats of tables share: the rules for names, missing values and the types of cells.
+#pragma once
+
+#include <actorflow/tables.hpp>
+
+#include "storage/dataset/rows.hpp"
+
+namespace actorflow {
+
+/// In lower case and without the spaces around it. Names that are equal in this form match.
+std::string fold_name(std::string_view name);
+/// The one of `names` that is exactly `wanted`, or else matches it. Throws if several match.
+std::optional<size_t> find_column(std::span<const std::string> names, std::string_view wanted);
+/// Throws `not_found`, with the names that `file` does have.
+[[noreturn]] void fail_for_column(std::string_view file, std::span<const std::string> names,
+                                  std::string_view wanted);
+
+/// In quotes, shortened and with control characters escaped, for a message.
+std::string quote_value(std::string_view text);
+
+/// The texts that stand for no value.
+class MissingValues {
+ public:
+  explicit MissingValues(const TableOptions& options);
+
+  bool among_strings(std::string_view text) const;
+  /// Those, and words such as "NA" that may be real where the values are strings.
+  bool among_numbers(std::string_view text) const;
+
+ private:
+  std::vector<std::string> everywhere_;
+  bool is_default_;
+};
+
+/// Collects the cells of one chunk, a row at a time and in any order within a row. A call that
+/// returns false has set `problem`; the row must then be dropped.
+class RowBuilder {
+ public:
+  /// `columns` and `missing` must outlive it. At most `most_rows` rows may be begun.
+  RowBuilder(const std::vector<TableColumn>& columns, const MissingValues& missing,
+             size_t most_rows, char decimal = '.');
+
+  /// Each adds one value to a column of the current row, as the column's dtype. A column that gets
+  /// none is missing. Text is parsed if the column holds numbers, and may stand for no value.
+  bool add_text(size_t column, std::string_view text);
+  bool add_integer(size_t column, int64_t value);
+  /// NaN is a missing value.
+  bool add_number(size_t column, double value);
+  bool add_number(size_t column, float value);
+
+  /// Keeps the row, unless a column lacks a required value or has fewer than its width.
+  bool end_row();
+  void drop_row();
+
+  /// Such as `"n/k" is not a number`. The caller adds the place and the column's name.
+  const std::string& problem() const { return problem_; }
+  size_t problem_column() const { return problem_column_; }
+
+  Rows finish() &&;
+
+ private:
+  struct Slot {
+    const TableColumn* column;
+    Tensor values;
+    void* data;
+    /// In the current row.
+    int64_t filled = 0;
+  };
+
+  std::vector<Slot> slots_;
+  const MissingValues& missing_;
+  char decimal_;
+  int64_t rows_ = 0;
+  std::string problem_;
+  size_t problem_column_ = 0;
+};
+
+/// Of a list, the last in this order among its values.
+enum class CellKind {
+  missing,
+  missing_word,  ///< Missing among numbers, but not among strings.
+  integer,
+  long_integer,  ///< Fits in int64, but not in float64.
+  number,
+  code,  ///< Digits that no number keeps: with a leading zero, or too many for int64.
+  text,
+};
+
+CellKind kind_of_text(std::string_view text, const MissingValues& missing, char decimal = '.');
+CellKind kind_of_integer(int64_t value);
+
+/// Counts one row's cell of `width` values. If it is the column's first number or first text, the
+/// result points to the example, which the caller fills in: `"n/k" at a.jsonl, line 12`.
+[[nodiscard]] std::string* count_cell(ColumnSurvey& column, CellKind kind, int64_t width = 1);
+
+}  // namespace actorflow
