@@ -18,4 +18,7 @@ class Checksum {
   uint32_t state_ = ~uint32_t{0};
 };
 
+/// The one number below 2^32 whose eight bytes have this masked checksum.
+uint32_t number_with_checksum(uint32_t masked);
+
 }  // namespace actorflow::tensorflow
