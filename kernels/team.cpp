@@ -1,14 +1,10 @@
 #include "kernels/team.hpp"
 
 #include <omp.h>
-#include <sched.h>
 
 #include <algorithm>
-#include <cmath>
 #include <exception>
-#include <fstream>
 #include <mutex>
-#include <thread>
 
 #include "schema/sanitizers.hpp"
 
@@ -49,18 +45,6 @@ struct TeamJob {
 }
 
 }  // namespace
-
-int available_cores() {
-  cpu_set_t mask;
-  int cores = static_cast<int>(std::thread::hardware_concurrency());
-  if (sched_getaffinity(0, sizeof mask, &mask) == 0) cores = CPU_COUNT(&mask);
-  double quota = 0;
-  double period = 0;
-  if (std::ifstream{"/sys/fs/cgroup/cpu.max"} >> quota >> period && period > 0) {
-    cores = std::min(cores, static_cast<int>(std::ceil(quota / period)));
-  }
-  return std::max(cores, 1);
-}
 
 int worthwhile_threads(double work, int budget) {
   return static_cast<int>(std::clamp<double>(work / least_work_per_thread, 1, budget));

@@ -8,9 +8,6 @@
 
 namespace actorflow {
 
-/// The cores that this process may use, by its affinity mask and its cgroup's quota.
-int available_cores();
-
 /// How many of `budget` threads are worth waking for so many additions' worth of work.
 int worthwhile_threads(double work, int budget);
 /// One thread or all of `budget`, for a library call that makes so many multiply-adds.

@@ -24,10 +24,19 @@ void place(const Tensor& item, const Shape& shape, void* target) {
   }
 }
 
+void fill(DType dtype, const Tensor& padding, void* target, int64_t count) {
+  if (!padding.has_value()) {
+    if (dtype != DType::string) std::memset(target, 0, count * size_of(dtype));
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i)
+    copy_elements(dtype, padding.data(), advance(target, dtype, i), 1);
+}
+
 }  // namespace
 
 Tensor stack_padded(const TensorType& type, std::span<const Tensor> items,
-                    detail::Allocator* allocator) {
+                    detail::Allocator* allocator, const Tensor& padding) {
   Shape shape = type.shape;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     shape.set(axis, std::max<int64_t>(shape[axis], 0));
@@ -36,10 +45,15 @@ Tensor stack_padded(const TensorType& type, std::span<const Tensor> items,
   Tensor stacked =
       Tensor::uninitialized(type.dtype, Shape{std::ssize(items)}.followed_by(shape), allocator);
   void* next = stacked.mutable_data();
-  if (type.dtype != DType::string) std::memset(next, 0, stacked.byte_size());
+  const int64_t size = shape.element_count();
   for (const Tensor& item : items) {
-    place(item, shape, next);
-    next = advance(next, type.dtype, shape.element_count());
+    if (item.size() == size) {
+      copy_elements(type.dtype, item.data(), next, size);
+    } else {
+      fill(type.dtype, padding, next, size);
+      place(item, shape, next);
+    }
+    next = advance(next, type.dtype, size);
   }
   return stacked;
 }

@@ -95,13 +95,29 @@ void replace_file(const fs::path& path, const std::function<void(const fs::path&
 
 void write_file(const fs::path& path, std::string_view bytes) {
   replace_file(path, [&](const fs::path& partial) {
-    const FileDescriptor file{partial, O_WRONLY | O_CREAT | O_TRUNC};
-    while (!bytes.empty()) {
-      const ssize_t count = write(file.get(), bytes.data(), bytes.size());
-      if (count < 0 && errno != EINTR) fail_from_errno("write", path);
-      bytes.remove_prefix(std::max<ssize_t>(count, 0));
-    }
+    write_all({partial, O_WRONLY | O_CREAT | O_TRUNC}, bytes, path);
   });
+}
+
+size_t read_at(const FileDescriptor& file, void* data, size_t size, uint64_t offset,
+               const fs::path& path) {
+  size_t filled = 0;
+  while (filled < size) {
+    const ssize_t count = pread(file.get(), static_cast<char*>(data) + filled, size - filled,
+                                static_cast<off_t>(offset + filled));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) fail_from_errno("read", path);
+    filled += std::max<ssize_t>(count, 0);
+  }
+  return filled;
+}
+
+void write_all(const FileDescriptor& file, std::string_view bytes, const fs::path& path) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(file.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail_from_errno("write", path);
+    bytes.remove_prefix(std::max<ssize_t>(count, 0));
+  }
 }
 
 void sync_folder(const fs::path& path) { sync(path.empty() ? "." : path); }

@@ -57,6 +57,12 @@ class FileDescriptor {
   int descriptor_;
 };
 
+/// Fewer than `size` bytes only at the end of the file. `path` is for errors.
+size_t read_at(const FileDescriptor& file, void* data, size_t size, uint64_t offset,
+               const std::filesystem::path& path);
+void write_all(const FileDescriptor& file, std::string_view bytes,
+               const std::filesystem::path& path);
+
 /// Exclusive use of a folder, which it creates. The kernel frees the lock if the process dies.
 class FolderLock {
  public:

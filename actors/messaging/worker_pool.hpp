@@ -1,10 +1,6 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <functional>
-#include <mutex>
-#include <thread>
+#include "storage/thread_pool.hpp"
 
 namespace actorflow {
 
@@ -19,28 +15,10 @@ class RuntimeThread {
   static bool is_current();
 };
 
-/// Up to `limit` runtime threads, started as they are needed, which sleep when there is no work.
-class WorkerPool {
+/// A pool of runtime threads.
+class WorkerPool : public ThreadPool {
  public:
-  explicit WorkerPool(size_t limit) : limit_{limit} {}
-  WorkerPool(const WorkerPool&) = delete;
-  WorkerPool& operator=(const WorkerPool&) = delete;
-  /// Finishes the jobs that were posted.
-  ~WorkerPool();
-
-  /// Jobs start in order, and must not throw.
-  void post(std::function<void()> job);
-
- private:
-  void work();
-
-  size_t limit_;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::deque<std::function<void()>> jobs_;
-  std::vector<std::thread> threads_;
-  size_t idle_ = 0;
-  bool closing_ = false;
+  explicit WorkerPool(size_t limit);
 };
 
 }  // namespace actorflow

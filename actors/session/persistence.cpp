@@ -5,6 +5,7 @@
 //   queue/QUEUE                int64 [3]: its size, the elements dequeued so far, and 1 if closed
 //   queue/QUEUE:C              component C of every element, stacked, if they have one shape
 //   queue/QUEUE:C:E            otherwise, component C of element E
+//   input/INPUT                int64: its `Bookmark`
 #include "actors/session/persistence.hpp"
 
 #include "actors/state/fence.hpp"
@@ -50,6 +51,10 @@ Tensor stack_component(const std::vector<Tensors>& elements, size_t component) {
 }
 
 void store_queue(const std::string& name, const QueueContents& contents, NamedTensors& state) {
+  if (!contents.bookmarks.empty()) {
+    state["input/" + name] = Bookmark::of_unused(contents.bookmarks).to_tensor();
+    return;
+  }
   const auto& elements = contents.elements;
   state["queue/" + name] =
       Tensor::of<int64_t>({std::ssize(elements), contents.dequeued, contents.closed ? 1 : 0});
@@ -171,6 +176,11 @@ std::optional<QueueContents> Persistence::take_queue(const Node& node) {
   }
   unclaimed_.state = std::move(rest);
   return contents;
+}
+
+Tensor Persistence::take_bookmark(const Node& input) {
+  const std::lock_guard lock{unclaimed_mutex_};
+  return take(unclaimed_.state, "input/" + name_of(input));
 }
 
 void Persistence::leave_out_queue(const std::string& name) {

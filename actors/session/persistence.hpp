@@ -24,6 +24,7 @@ class Persistence {
   /// The stored value of a variable, if any. Each is given once.
   Tensor take_variable(const Node& node);
   std::optional<QueueContents> take_queue(const Node& node);
+  Tensor take_bookmark(const Node& input);
   /// Keeps a queue out of checkpoints, for one whose owner refills it after a restore.
   void leave_out_queue(const std::string& name);
 

@@ -3,7 +3,7 @@
 #include "actors/session/file_kernels.hpp"
 #include "actors/session/session_state.hpp"
 #include "kernels/evaluate.hpp"
-#include "kernels/team.hpp"
+#include "schema/cores.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {

@@ -56,7 +56,20 @@ SessionState::SessionState(const Graph& graph, const SessionOptions& options)
   catch_up();
 }
 
+void SessionState::adopt_input(const Node& node) {
+  const auto [resource, is_new] = resources_.declare(node);
+  require(is_new, "{} has the name of another queue or input", node.label());
+  const auto threads = static_cast<int>(node.def.attrs.get_or<int64_t>("threads", 0));
+  const IteratorOptions options{.seed = resources_.seed(),
+                                .threads = threads > 0 ? threads : runtime_.threads(),
+                                .on_warning = options_.on_warning};
+  const auto dataset = [this, &node] { return GraphAccess::state(graph_).dataset(node.def.name); };
+  resources_.start_input(resource.info,
+                         {node.def.name, dataset, options, persistence_.take_bookmark(node)});
+}
+
 void SessionState::adopt(const Node& node, std::vector<const Node*>& initializers) {
+  if (node.def.op == "InputQueue") return adopt_input(node);
   const bool is_variable = node.declares(ResourceInfo::Kind::variable);
   Tensor stored = is_variable ? persistence_.take_variable(node) : Tensor{};
   const auto contents =
@@ -227,6 +240,7 @@ void SessionState::resume_input_queue(const Output& handle, int64_t dequeued) {
 
 void SessionState::close() {
   steps_.close();
+  for (const auto& named : resources_.inputs()) named.second->stop();
   persistence_.close();
 }
 

@@ -37,6 +37,7 @@ class detail::SessionState {
   /// The caller holds `adoption_mutex_`.
   void adopt_new_nodes();
   void adopt(const Node& node, std::vector<const Node*>& initializers);
+  void adopt_input(const Node& node);
   void catch_up();
   bool has_new_resources() const;
 

@@ -34,6 +34,10 @@ QueueServer::QueueServer(std::string name, QueueSpec spec, RandomStream random,
 
 void QueueServer::handle(Enqueue request) {
   if (request.waiter->is_cancelled()) return request.waiter->withdrawn();
+  if (supply_) {
+    return request.waiter->answered(
+        make_error(ErrorCode::failed_precondition, "only its dataset can fill \"{}\"", name_));
+  }
   if (closed_) return request.waiter->answered(closed_error(ErrorCode::cancelled, ""));
   enqueues_.push_back(std::move(request));
   serve();
@@ -71,12 +75,16 @@ void QueueServer::handle(const Unlock& request) {
       make_error(ErrorCode::failed_precondition, "nobody holds the mutex \"{}\"", name_));
 }
 
-void QueueServer::handle(Reset /*message*/) {
+void QueueServer::clear() {
   buffer_ = Buffer{buffer_.rule()};
   closed_ = false;
   rows_enqueued_ = 0;
   gathered_.clear();
   loans_.clear();
+}
+
+void QueueServer::handle(Reset /*message*/) {
+  clear();
   const Error reset = make_error(ErrorCode::cancelled, "the container of \"{}\" was reset", name_);
   while (!enqueues_.empty()) take_first(enqueues_).waiter->answered(reset);
   while (!dequeues_.empty()) take_first(dequeues_).waiter->answered(reset);
@@ -112,7 +120,11 @@ void QueueServer::handle(const Export& request) {
         whole.push({batch, row});
     }
     QueueContents contents{{}, whole.dequeued(), closed_};
-    for (const Element& element : whole.elements()) contents.elements.push_back(unpack(element));
+    for (const Element& element : whole.elements()) {
+      if (supply_) contents.bookmarks.push_back(element.source->back());
+      if (!supply_) contents.elements.push_back(unpack(element));
+    }
+    if (supply_) contents.bookmarks.push_back(supply_->bookmark);
     return contents;
   }));
 }
@@ -123,6 +135,34 @@ void QueueServer::handle(const Import& request) {
   for (const Tensors& element : request.contents->elements) {
     buffer_.push({std::make_shared<const Tensors>(element), -1, arrivals_++});
   }
+}
+
+void QueueServer::handle(Attach request) {
+  supply_ = QueueSupply{std::move(request.supplier), std::move(request.bookmark)};
+}
+
+void QueueServer::handle(Supply supply) {
+  if (supply.pass != supply_->pass || closed_) return;
+  if (supply.element.empty()) {
+    closed_ = true;
+    supply_->failure = std::move(supply.failure);
+  } else {
+    --supply_->on_order;
+    supply.element.push_back(std::exchange(supply_->bookmark, std::move(supply.bookmark)));
+    buffer_.push({std::make_shared<const Tensors>(std::move(supply.element)), -1, arrivals_++});
+  }
+  serve();
+}
+
+void QueueServer::handle(Restart request) {
+  if (!supply_) {
+    return request.waiter->answered(
+        make_error(ErrorCode::failed_precondition, "\"{}\" is not an input", name_));
+  }
+  clear();
+  supply_->restart();
+  serve();
+  request.waiter->answered(Tensors{});
 }
 
 void QueueServer::handle(Sweep /*message*/) {
@@ -142,6 +182,8 @@ void QueueServer::serve() {
     progress = !enqueues_.empty() && serve_enqueue();
     progress = (!dequeues_.empty() && serve_dequeue()) || progress;
   }
+  if (supply_)
+    supply_->review(closed_ ? spec_.capacity : buffer_.size(), spec_.capacity, !dequeues_.empty());
 }
 
 bool QueueServer::serve_enqueue() {
@@ -179,6 +221,10 @@ void QueueServer::finish_dequeue() {
   Result<Tensors> outputs = attempt([&] {
     if (std::ssize(draws) < request.count &&
         (request.form != Dequeue::Form::up_to || draws.empty())) {
+      if (supply_) {
+        throw supply_->failure.value_or(
+            make_error(ErrorCode::out_of_range, "the input \"{}\" has come to its end", name_));
+      }
       throw closed_error(
           ErrorCode::out_of_range,
           fmt::format(" and has {} of the {} elements asked for", draws.size(), request.count));
@@ -217,8 +263,8 @@ Tensors QueueServer::stack(const Draws& draws) const {
   return batch;
 }
 
-Tensors QueueServer::unpack(const Element& element) {
-  if (element.row < 0) return *element.source;
+Tensors QueueServer::unpack(const Element& element) const {
+  if (element.row < 0) return {element.source->begin(), element.source->end() - (supply_ ? 1 : 0)};
   Tensors components;
   for (const Tensor& batch : *element.source) {
     const Shape shape = batch.shape().slice(1, batch.shape().rank());

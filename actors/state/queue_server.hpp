@@ -5,6 +5,7 @@
 #include <actorflow/error.hpp>
 
 #include "actors/messaging/address.hpp"
+#include "actors/state/queue_supply.hpp"
 #include "actors/state/shuffle_buffer.hpp"
 #include "kernels/buffer_pool.hpp"
 #include "ops/queue_spec.hpp"
@@ -28,6 +29,8 @@ struct QueueContents {
   std::vector<Tensors> elements;
   int64_t dequeued = 0;
   bool closed = false;
+  /// With a supplier, in place of the elements: where each came from, and where the next will.
+  Tensors bookmarks{};
 };
 
 /// The logic of a queue's actor. Requests that must wait are parked, and served in order.
@@ -80,6 +83,24 @@ class QueueServer {
     std::shared_ptr<const QueueContents> contents;
   };
 
+  /// Gives a queue that is not yet in use to a supplier, which alone fills it.
+  struct Attach {
+    std::shared_ptr<Supplier> supplier;
+    Tensor bookmark;
+  };
+  struct Supply {
+    uint64_t pass;
+    /// Empty at the end of the pass.
+    Tensors element{};
+    /// After the element.
+    Tensor bookmark{};
+    std::optional<Error> failure{};
+  };
+  /// Drops the elements, and has the supplier begin again.
+  struct Restart {
+    QueueClient* waiter;
+  };
+
   QueueServer(std::string name, QueueSpec spec, RandomStream random,
               std::shared_ptr<BufferPool> pool);
 
@@ -93,10 +114,14 @@ class QueueServer {
   void handle(const Pause& request);
   void handle(const Export& request);
   void handle(const Import& request);
+  void handle(Attach request);
+  void handle(Supply supply);
+  void handle(Restart request);
   void handle(Sweep /*message*/);
 
  private:
-  /// A row of the tensors that it came in, or all of them if `row` is negative.
+  /// A row of the tensors that it came in, or all of them if `row` is negative. One that was
+  /// supplied has its bookmark after its components.
   struct Element {
     std::shared_ptr<const Tensors> source;
     int64_t row = -1;
@@ -110,12 +135,13 @@ class QueueServer {
     Draws draws;
   };
 
+  void clear();
   void serve();
   bool serve_enqueue();
   bool serve_dequeue();
   void finish_dequeue();
   Tensors stack(const Draws& draws) const;
-  static Tensors unpack(const Element& element);
+  Tensors unpack(const Element& element) const;
   static void undo(Draws draws, Buffer& buffer);
   Error closed_error(ErrorCode code, std::string_view detail) const;
 
@@ -133,11 +159,13 @@ class QueueServer {
   /// What the first of `dequeues_` has so far.
   Draws gathered_;
   std::vector<Loan> loans_;
+  std::optional<QueueSupply> supply_;
 };
 
 using QueueActor =
     Address<QueueServer::Enqueue, QueueServer::Dequeue, QueueServer::Size, QueueServer::Close,
             QueueServer::Unlock, QueueServer::Reset, QueueServer::GiveBack, QueueServer::Pause,
-            QueueServer::Export, QueueServer::Import, Sweep>;
+            QueueServer::Export, QueueServer::Import, QueueServer::Attach, QueueServer::Supply,
+            QueueServer::Restart, Sweep>;
 
 }  // namespace actorflow

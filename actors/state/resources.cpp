@@ -88,6 +88,17 @@ Resource& Resources::find(const ResourceInfo& info) {
 VariableEntry& Resources::variable(const ResourceInfo& info) { return *find(info).variable; }
 std::shared_ptr<QueueActor> Resources::queue(const ResourceInfo& info) { return find(info).queue; }
 
+void Resources::start_input(const ResourceInfo& info, InputReader::Source source) {
+  auto reader = std::make_shared<InputReader>(std::move(source), queue(info));
+  const std::lock_guard lock{mutex_};
+  inputs_[info.name] = std::move(reader);
+}
+
+std::map<std::string, std::shared_ptr<InputReader>> Resources::inputs() {
+  const std::lock_guard lock{mutex_};
+  return inputs_;
+}
+
 RandomSite& Resources::random_site(const std::string& name) {
   const std::lock_guard lock{mutex_};
   return random_sites_[name];

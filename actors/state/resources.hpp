@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/device.hpp"
+#include "actors/state/input_reader.hpp"
 #include "ops/node.hpp"
 
 namespace actorflow {
@@ -32,6 +33,9 @@ class Resources {
   /// Throws if the name is that of something else.
   Declared declare(const Node& node);
 
+  /// For a queue that was just declared.
+  void start_input(const ResourceInfo& info, InputReader::Source source);
+
   VariableEntry& variable(const ResourceInfo& info);
   /// Or a mutex.
   std::shared_ptr<QueueActor> queue(const ResourceInfo& info);
@@ -42,6 +46,7 @@ class Resources {
   /// Without the mutexes.
   std::map<std::string, std::shared_ptr<QueueActor>> queues();
   std::map<std::string, uint64_t> random_draws();
+  std::map<std::string, std::shared_ptr<InputReader>> inputs();
 
   /// Training steps committed. It rises only under the leases of the step that commits.
   std::atomic<int64_t> commits{0};
@@ -55,6 +60,7 @@ class Resources {
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Resource>> resources_;
   std::map<std::string, RandomSite> random_sites_;
+  std::map<std::string, std::shared_ptr<InputReader>> inputs_;
 };
 
 }  // namespace actorflow

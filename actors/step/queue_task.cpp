@@ -31,6 +31,7 @@ class QueueTask final : public Task, QueueClient {
         {"QueueDequeueUpToV2", &QueueTask::dequeue<Form::up_to>},
         {"QueueSizeV2", &QueueTask::size},
         {"QueueCloseV2", &QueueTask::close},
+        {"InputRestart", &QueueTask::restart},
         {"MutexAcquire", &QueueTask::acquire},
         {"MutexRelease", &QueueTask::release},
     };
@@ -62,6 +63,7 @@ class QueueTask final : public Task, QueueClient {
 
   void acquire() { unit().queue->send(QueueServer::Enqueue{this, step().mutex_token(), false}); }
   void release() { unit().queue->send(QueueServer::Unlock{this}); }
+  void restart() { unit().queue->send(QueueServer::Restart{this}); }
   void size() { unit().queue->send(QueueServer::Size{this}); }
 
   void close() {

@@ -1,5 +1,8 @@
 // Queues. Their ops have no kernels: the queue's actor answers them.
+#include <actorflow/ops/input.hpp>
+
 #include "ops/families/family.hpp"
+#include "ops/graph_state.hpp"
 #include "ops/node.hpp"
 #include "ops/queue_spec.hpp"
 
@@ -12,6 +15,15 @@ const ResourceInfo& queue_of(const NodeView& node) {
 
 void handle_shape(ShapeContext& c) {
   c.output(declare_resource(c.def(), ResourceInfo::Kind::queue, QueueSpec::of(c.def()).components));
+}
+
+void input_shape(ShapeContext& c) {
+  require(c.attrs().get_or<std::string>("container", "").empty(),
+          "an input belongs to its session, and cannot be in a container");
+  require(c.attrs().get<int64_t>("capacity") > 0, "the capacity must be at least 1");
+  const auto threads = c.attrs().get_or<int64_t>("threads", 0);
+  require(threads >= 0 && threads <= INT32_MAX, "cannot read with {} threads", threads);
+  handle_shape(c);
 }
 
 void mutex_shape(ShapeContext& c) {
@@ -80,6 +92,12 @@ Operation add_queue_op(std::string_view op, const Output& handle, std::vector<Ou
   return handle.graph().add(op, inputs, std::move(attrs));
 }
 
+std::vector<TensorType> types_of(const Dataset& dataset) {
+  std::vector<TensorType> types;
+  for (const Component& component : dataset.components()) types.push_back(component.type);
+  return types;
+}
+
 Output as_count(const Output& handle, const Operand& count) {
   return count.output() ? count.output() : count.like(index_scalar(handle, 0));
 }
@@ -117,6 +135,8 @@ QueueSpec QueueSpec::of(const NodeDef& def) {
 std::vector<OpDef> queue_ops() {
   return {
       {"FIFOQueueV2", 0, handle_shape, no_gradient, Effect::declares},
+      {"InputQueue", 0, input_shape, no_gradient, Effect::declares},
+      {"InputRestart", 1, queue_of, no_gradient, Effect::queue},
       {"MutexAcquire", 1, mutex_op_shape, no_gradient, Effect::queue},
       {"MutexRelease", 1, mutex_op_shape, no_gradient, Effect::queue},
       {"MutexV2", 0, mutex_shape, no_gradient, Effect::declares},
@@ -182,6 +202,28 @@ Operation Queue::close(bool cancel_pending_enqueues) const {
   return add_queue_op("QueueCloseV2", handle_, {},
                       {{"cancel_pending_enqueues", cancel_pending_enqueues}});
 }
+
+Input::Input(Graph graph, std::string_view name, const Dataset& dataset,
+             const InputOptions& options) {
+  const Queue queue =
+      declare(graph, "InputQueue", name, types_of(dataset),
+              {{"capacity", options.capacity}, {"threads", int64_t{options.threads}}});
+  *this = bind(graph, queue.handle().operation().name(), dataset);
+}
+
+Input Input::bind(Graph graph, std::string_view name, const Dataset& dataset) {
+  const Operation node = graph.operation(name);
+  require(node.def().op == "InputQueue", "\"{}\" is not an input", name);
+  require(QueueSpec::of(node.def()).components == types_of(dataset),
+          "the dataset's components are not those of the input \"{}\"", name);
+  GraphAccess::state(graph).set_dataset(node.name(), dataset.stage());
+  Input input;
+  input.handle_ = node.output();
+  return input;
+}
+
+Outputs Input::next() const { return Queue{handle_}.dequeue(); }
+Operation Input::restart() const { return add_queue_op("InputRestart", handle_); }
 
 Mutex::Mutex(Graph graph, std::string_view name)
     : handle_{graph.add("MutexV2", {}, {}, name).output()} {}

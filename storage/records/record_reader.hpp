@@ -4,6 +4,9 @@
 
 namespace actorflow {
 
+/// So many bytes after any record of a chunk may be read, as vectorised parsers do.
+inline constexpr size_t chunk_padding = 64;
+
 /// Records that were read together.
 struct RecordChunk {
   /// What they point into.
@@ -22,11 +25,15 @@ class RecordReader {
   RecordChunk next();
 
  private:
+  /// Fills the buffer and frames it. Returns what is wrong with the compression, if anything.
+  const char* cut(char* buffer, size_t size, std::vector<RawRecord>& records);
+
   std::shared_ptr<const RecordFile> file_;
   std::unique_ptr<ByteSource> source_;
   std::unique_ptr<Framer> framer_;
   Mark at_;
-  uint64_t to_;
+  size_t max_record_bytes_;
+  size_t last_count_ = 0;
   /// Read, but not yet part of a record.
   std::string rest_;
   bool ended_ = false;

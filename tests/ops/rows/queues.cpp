@@ -1,3 +1,5 @@
+#include <actorflow/ops/input.hpp>
+
 #include "tests/ops/op_table.hpp"
 
 namespace actorflow::test {
@@ -23,6 +25,12 @@ Output padded_pair(In x) {
   return after(queue.enqueue({x[0]}), [&] {
     return after(queue.enqueue({x[1]}), [&] { return queue.dequeue_many(2)[0]; });
   });
+}
+
+Output first_after_restart(In x) {
+  const Input input{x[0].graph(), "input", Dataset::from_tensors({matrix().cast(x[0].dtype())})};
+  return after(input.next()[0],
+               [&] { return after(input.restart(), [&] { return input.next()[0]; }); });
 }
 
 Output under_mutex(In x) {
@@ -59,6 +67,9 @@ Rows queue_rows() {
                   reals({1, 2, 0, 0, 3, 0, 4, 0}, {2, 2, 2})});
   for (const auto* op : {"MutexV2", "MutexAcquire", "MutexRelease"}) {
     rows.push_back({op, {real(1)}, under_mutex, real(-1)});
+  }
+  for (const auto* op : {"InputQueue", "InputRestart"}) {
+    rows.push_back({op, {real(1)}, first_after_restart, reals({1, 2, 3})});
   }
   for (const auto* op : {"Save", "Restore"}) {
     rows.push_back({op, {matrix()}, saved_and_restored, matrix()});

@@ -21,14 +21,15 @@ class Input {
   Input(Graph graph, std::string_view name, const Dataset& dataset,
         const InputOptions& options = {});
   /// A graph's file holds no dataset. This gives one to the input of this name in a loaded graph,
-  /// before a session opens it.
+  ///  before a step needs it.
   static Input bind(Graph graph, std::string_view name, const Dataset& dataset);
 
   const Output& handle() const { return handle_; }
 
   /// The next element. Fails with `out_of_range` at the end, and with the dataset's error at one.
   Outputs next() const;
-  /// Goes back to the start.
+  /// Goes back to the start. It also clears an error, such as that a restored position is of other
+  /// files.
   Operation restart() const;
 
  private:
