@@ -1,9 +1,12 @@
 // What the formats of tables share: the rules for names, missing values and the types of cells.
 #pragma once
 
+#include <array>
+
 #include <actorflow/tables.hpp>
 
 #include "storage/dataset/rows.hpp"
+#include "storage/text/numbers.hpp"
 
 namespace actorflow {
 
@@ -27,9 +30,14 @@ class MissingValues {
   /// Those, and words such as "NA" that may be real where the values are strings.
   bool among_numbers(std::string_view text) const;
 
+  /// Whether one of them, such as "-999", would otherwise be read as a number.
+  bool may_be_numbers() const { return !is_default_; }
+
  private:
   std::vector<std::string> everywhere_;
   bool is_default_;
+  /// For each first byte, a bit for each length, modulo 8: most texts need no comparison.
+  std::array<uint8_t, 256> lengths_{};
 };
 
 /// Collects the cells of one chunk, a row at a time and in any order within a row. A call that
@@ -38,7 +46,9 @@ class RowBuilder {
  public:
   /// `columns` and `missing` must outlive it. At most `most_rows` rows may be begun.
   RowBuilder(const std::vector<TableColumn>& columns, const MissingValues& missing,
-             size_t most_rows, char decimal = '.');
+             size_t most_rows);
+
+  void set_decimal(size_t column, Decimal decimal) { slots_[column].decimal = decimal; }
 
   /// Each adds one value to a column of the current row, as the column's dtype. A column that gets
   /// none is missing. Text is parsed if the column holds numbers, and may stand for no value.
@@ -65,11 +75,22 @@ class RowBuilder {
     void* data;
     /// In the current row.
     int64_t filled = 0;
+    Decimal decimal = Decimal::likely_point;
   };
+
+  template <class T>
+  T& next_value(Slot& slot);
+  template <class T>
+  bool add_parsed(Slot& slot, std::string_view text);
+  template <class T>
+  bool add_real(Slot& slot, T value);
+  bool add_string(Slot& slot, std::string_view text);
+  bool add_missing(Slot& slot, std::string_view text);
+  bool has_room(const Slot& slot);
+  bool refuse(const Slot& slot, std::string problem);
 
   std::vector<Slot> slots_;
   const MissingValues& missing_;
-  char decimal_;
   int64_t rows_ = 0;
   std::string problem_;
   size_t problem_column_ = 0;
@@ -82,14 +103,16 @@ enum class CellKind {
   integer,
   long_integer,  ///< Fits in int64, but not in float64.
   number,
-  code,  ///< Digits that no number keeps: with a leading zero, or too many for int64.
+  code,    ///< Digits that no number keeps: with a leading zero, or too many for int64.
+  amount,  ///< Text that is nearly a number, such as $12 or an ambiguous 1,234.
   text,
 };
 
-CellKind kind_of_text(std::string_view text, const MissingValues& missing, char decimal = '.');
+CellKind kind_of_text(std::string_view text, const MissingValues& missing,
+                      Decimal decimal = Decimal::likely_point);
 CellKind kind_of_integer(int64_t value);
 
-/// Counts one row's cell of `width` values. If it is the column's first number or first text, the
+/// Counts one row's cell of `width` values. If it is the column's first number, code or text, the
 /// result points to the example, which the caller fills in: `"n/k" at a.jsonl, line 12`.
 [[nodiscard]] std::string* count_cell(ColumnSurvey& column, CellKind kind, int64_t width = 1);
 

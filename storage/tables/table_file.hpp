@@ -34,4 +34,15 @@ std::shared_ptr<const TableFile> open_table(const DataFile& file,
                                             const std::vector<TableColumn>& columns,
                                             const TableOptions& options);
 
+/// The first of a table's files that is not empty.
+struct LeadingTable {
+  std::shared_ptr<const TableFile> table;
+  /// To open the others with: a CSV file that has no header takes the names of the first.
+  TableOptions options;
+};
+
+/// Throws if every file is empty.
+LeadingTable open_leading_table(const Files& files, const std::vector<TableColumn>& columns,
+                                const TableOptions& options);
+
 }  // namespace actorflow

@@ -19,7 +19,7 @@ struct TableOptions {
   ReadOptions read{};
   CsvDialect csv{};
   /// The texts that stand for a missing value, besides an empty field. By default, "?", "NA" and
-  /// the like: docs/data.md lists them.
+  /// the like: docs/tables.md lists them.
   std::optional<std::vector<std::string>> missing{};
   /// The columns of a CSV file that has no header, in order. By default they are "1", "2" and on.
   std::vector<std::string> names{};
@@ -53,6 +53,14 @@ struct ColumnSurvey {
   /// Those of `numbers` that are written as integers, and fit in int64.
   int64_t integers = 0;
   int64_t texts = 0;
+  /// Those of `missing` that are words such as "NA", which a column of strings would keep.
+  int64_t missing_words = 0;
+  /// Those of `integers` that float64 would round.
+  int64_t long_integers = 0;
+  /// Those of `numbers` whose digits no number keeps: with a leading zero, or too many for int64.
+  int64_t codes = 0;
+  /// Those of `texts` that are nearly numbers, such as "$12", "12%" or an ambiguous "1,234".
+  int64_t amounts = 0;
   /// Of the rows that have it: the fewest and the most values, and all their values together.
   int64_t least_width = 0;
   int64_t most_width = 0;
@@ -60,6 +68,7 @@ struct ColumnSurvey {
   /// Such as `"n/k" at train.csv, line 12, column 3`. Empty if there is none.
   std::string first_number{};
   std::string first_text{};
+  std::string first_code{};
 };
 
 struct TableSurvey {
@@ -78,8 +87,9 @@ struct TableSurvey {
 TableSurvey survey_table(const Files& files, const TableOptions& options = {},
                          const IteratorOptions& reading = {});
 
-/// The column that holds every value that was found: int64 only if none is missing. Throws, naming
-/// a value of each kind, if it holds mostly numbers but also text, or lists of several lengths.
+/// The column that holds every value that was found: int64 only if none is missing, and string for
+/// codes such as "01234". Throws, naming a value, if it holds mostly numbers but also text, mostly
+/// amounts such as "$12", or lists of several lengths.
 TableColumn infer_column(const ColumnSurvey& survey);
 
 /// Appends text as one field of a CSV row, in quotes if it needs them. Unless `raw`, text that a

@@ -1,0 +1,83 @@
+#include "schema/fail.hpp"
+#include "storage/records/record_reader.hpp"
+#include "storage/tables/cells.hpp"
+#include "storage/tables/table_file.hpp"
+#include "storage/text/text_file.hpp"
+
+namespace actorflow {
+namespace {
+
+/// The start of the text, in lower case and without its white space.
+std::string opening(const TextFile& text) {
+  std::string head = text.head(4096);
+  std::erase_if(head, [](char c) { return static_cast<uint8_t>(c) <= ' '; });
+  return fold_name(head.substr(0, 16));
+}
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
+}
+
+Component component_of(const TableColumn& column) {
+  const DType dtype = column.dtype;
+  require(dtype == DType::float32 || dtype == DType::float64 || dtype == DType::int64 ||
+              dtype == DType::string,
+          "the column {} cannot be read as {}: only as float32, float64, int64 or string",
+          quote_value(column.name), dtype);
+  require(column.width >= 1, "the column {} must have a width of at least 1, not {}",
+          quote_value(column.name), column.width);
+  return {column.name, {dtype, column.width == 1 ? Shape{} : Shape{column.width}}};
+}
+
+}  // namespace
+
+std::shared_ptr<const TableFile> open_table(const DataFile& file,
+                                            const std::vector<TableColumn>& columns,
+                                            const TableOptions& options) {
+  if (starts_with_tfrecord(file.head(12))) return open_example_table(file, columns, options);
+  const std::string start = opening(TextFile{file});
+  if (starts_with_any(start, {"{\"", "{}", "{'", "[{"})) {
+    return open_json_table(file, columns, options);
+  }
+  require(!starts_with_any(start, {"<?xml", "<!doctype", "<html"}),
+          "{} is a web page or XML, and not a table. If it was downloaded, get the raw file",
+          file.name());
+  return open_csv_table(file, columns, options);
+}
+
+LeadingTable open_leading_table(const Files& files, const std::vector<TableColumn>& columns,
+                                const TableOptions& options) {
+  for (const auto& path : files.paths()) {
+    LeadingTable leading{open_table(DataFile{path}, columns, options), options};
+    const TableSurvey described = leading.table->describe();
+    if (described.columns.empty()) {
+      RecordReader reader{leading.table, leading.table->first(), end_of_file,
+                          options.read.max_record_bytes};
+      if (reader.next().records.empty()) continue;
+    } else if (options.names.empty()) {
+      for (const ColumnSurvey& column : described.columns) {
+        leading.options.names.push_back(column.name);
+      }
+    }
+    return leading;
+  }
+  fail(ErrorCode::invalid_argument, "{} is empty: it has no header and no rows",
+       files.paths().size() == 1 ? files.paths()[0].string()
+                                 : "every file of " + files.description());
+}
+
+Dataset read_table(const Files& files, const std::vector<TableColumn>& columns,
+                   const TableOptions& options) {
+  require(!columns.empty(), "read_table needs at least one column");
+  Components components;
+  for (const TableColumn& column : columns) components.push_back(component_of(column));
+  const auto open = [columns, leading = open_leading_table(files, columns, options)](
+                        const DataFile& file) -> std::shared_ptr<const RecordFile> {
+    const DataFile& known = leading.table->file();
+    if (file.name() == known.name() && file.size() == known.size()) return leading.table;
+    return open_table(file, columns, leading.options);
+  };
+  return record_dataset(files, std::move(components), open, options.read);
+}
+
+}  // namespace actorflow
