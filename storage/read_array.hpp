@@ -1,6 +1,7 @@
 // What reading a whole IDX or npy file shares with streaming its rows.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 
 #include "storage/npy.hpp"
@@ -14,6 +15,9 @@ using ReadBytes = std::function<std::string(size_t size)>;
 bool starts_with_array(std::string_view bytes);
 /// Reads the header of either, and no more. Errors do not name the file.
 ArrayLayout read_array_header(const ReadBytes& read);
+
+/// Likewise, of a file, which errors do name.
+ArrayLayout read_array_layout(const std::filesystem::path& path);
 
 /// The tensor that the bytes after the header fill.
 TensorType stored_type(const ArrayLayout& layout);

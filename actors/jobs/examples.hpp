@@ -1,42 +1,35 @@
 #pragma once
 
-#include <actorflow/random_stream.hpp>
-
-#include "actors/jobs/job_file.hpp"
+#include <actorflow/dataset.hpp>
 
 namespace actorflow {
 
-/// Some of the labelled records of a pair of files, in memory.
+/// Labelled records, in memory or in files. Their batches have the features and then the labels.
 struct Examples {
-  /// All of them. Throws if the files do not match each other, or hold a NaN or an infinity.
-  static Examples load(const DataFiles& files);
+  /// A record for each row.
+  static Examples in_memory(Tensors tensors);
 
-  int64_t size() const { return std::ssize(records); }
-  /// The types of one record's features and label.
-  std::vector<TensorType> record_types() const;
-  /// The features and the labels of these records, stacked.
-  Tensors gather(std::span<const int64_t> chosen) const;
+  bool is_streamed() const { return held.empty(); }
+  /// One pass.
+  Dataset batches(int64_t size) const;
+  /// Epoch after epoch, each of which ends its last batch.
+  Dataset shuffled_batches(int64_t size, int64_t window) const;
+  /// These of the records, which must be in memory.
+  Examples gather(std::span<const int64_t> rows) const;
 
-  DataFiles files;
-  Tensor features;
-  Tensor labels;
-  /// Positions in the files.
-  std::vector<int64_t> records;
+  Dataset records;
+  int64_t count = 0;
+  /// Every record, unless they are streamed.
+  Tensors held{};
+  /// If it is set, it turns batches of `records` into those that a model takes.
+  std::function<Dataset(const Dataset&)> prepare{};
 };
 
-/// A job's data, with the validation records taken out of the training ones.
-struct JobData {
-  static JobData load(const JobFile& job);
-
-  Examples training;
-  std::optional<Examples> validation;
-  std::optional<Examples> test;
-};
-
-/// Throws, naming the file and the record, unless every label suits the loss and the model's
-/// outputs for one record, which have this shape.
-void check_labels(const Examples& examples, const LossSpec& loss, const Shape& outputs);
-
-std::vector<int64_t> shuffled(std::vector<int64_t> items, const RandomStream& random);
+/// About the memory of one element, or of one row if the dataset is batched.
+int64_t record_bytes(const Dataset& dataset);
+/// How many records of an unbatched dataset to look at together, in a pass that checks them.
+int64_t scan_batch_size(const Dataset& records);
+/// The numbers below `count`, in a random order that is always the same.
+std::vector<int64_t> fixed_shuffle(int64_t count);
 
 }  // namespace actorflow

@@ -19,9 +19,10 @@ DataFiles read_files(const Settings& files) {
 }
 
 void read_data(const Settings& data, JobFile& job) {
-  data.allow({"train", "validation", "test", "text", "scale", "offset", "shuffle_buffer"});
+  data.allow(
+      {"train", "validation", "test", "text", "scale", "offset", "shuffle_buffer", "stream"});
   if (data.has("text")) {
-    for (const char* key : {"train", "validation", "test"}) {
+    for (const char* key : {"train", "validation", "test", "stream"}) {
       if (data.has(key)) data.reject(key, "cannot be used beside data.text");
     }
     job.text = TextSpec::read(data.table("text"));
@@ -32,7 +33,8 @@ void read_data(const Settings& data, JobFile& job) {
   if (data.has("test")) job.test_files = read_files(data.table("test"));
   job.scale = data.number("scale", 1);
   job.offset = data.number("offset", 0);
-  job.shuffle_buffer = data.integer("shuffle_buffer", 0, 1024);
+  job.shuffle_buffer = data.integer("shuffle_buffer", 0, 0);
+  if (data.has("stream")) job.stream = data.boolean("stream", false);
 }
 
 void read_layers(const Settings& root, JobFile& job) {

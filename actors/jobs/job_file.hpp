@@ -61,7 +61,10 @@ struct JobFile {
   std::optional<DataFiles> test_files;
   double scale = 1;
   double offset = 0;
+  /// 0 is the default window.
   int64_t shuffle_buffer = 0;
+  /// Whether records are read from their files in each epoch. By default, their size decides.
+  std::optional<bool> stream;
 
   /// A job has one or the other.
   std::vector<LayerSpec> layers;

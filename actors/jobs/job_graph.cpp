@@ -4,6 +4,7 @@
 
 #include <actorflow/ops.hpp>
 
+#include "actors/jobs/array_examples.hpp"
 #include "ops/node.hpp"
 #include "schema/fail.hpp"
 
@@ -26,39 +27,46 @@ Output as_logits(const Output& probabilities, LossSpec::Labels labels) {
   return logits - log(maximum(1 - probabilities, least));
 }
 
+Input training_input(Graph& graph, const JobData& data, int64_t batch_size) {
+  const Dataset batches = data.training_batches(batch_size);
+  // Waking the reader disturbs the step's threads, so it reads far ahead, and alone if it can.
+  constexpr int64_t bytes_ahead = int64_t{3} << 20;
+  const int64_t capacity = bytes_ahead / record_bytes(batches) / batch_size;
+  return {graph,
+          "input",
+          batches,
+          {.capacity = std::clamp<int64_t>(capacity, 2, 64),
+           .threads = data.training.is_streamed() ? 0 : 1}};
+}
+
 }  // namespace
 
 JobGraph::JobGraph(const JobFile& job, const JobData& data)
-    : job_{job},
-      steps_per_epoch_{(data.training.size() - 1) / job.batch_size + 1},
-      input_{apart_from_model(job, graph_, [&] {
-        return InputQueue{graph_, data.training, job.batch_size, job.shuffle_buffer};
-      })} {
+    : job_{job}, steps_per_epoch_{(data.training.count - 1) / job.batch_size + 1} {
   const Outputs batch = apart_from_model(job, graph_, [&] {
-    batch_size_ = graph_.placeholder<int64_t>("input/batch_size", {});
-    return input_.queue.dequeue_many(batch_size_);
+    input_ = training_input(graph_, data, job.batch_size);
+    return input_.next();
   });
+  batch_labels_ = batch.back();
   const Output outputs =
       job.model ? located_at(job.model->place, [&] { return import_model(batch[0], data); })
                 : predict(batch[0], true);
   const Shape record = outputs.shape().slice(1, outputs.shape().rank());
   // A label may be a sequence of classes, each with its list of scores.
-  const int label_rank = data.training.record_types()[1].shape.rank();
+  const int label_rank = batch_labels_.shape().rank() - 1;
   require(job.loss.labels != LossSpec::Labels::classes ||
               (record.rank() >= 1 && (record.rank() == 1 || label_rank > 0)),
           "{}: {} needs one list of scores for each record, but the last layer gives {}: flatten "
           "before it",
           job.model ? job.model->place : job.layers.back().place, job.loss.name, record);
-  check_labels(data.training, job.loss, record);
-  if (job.validation.files) check_labels(*data.validation, job.loss, record);
-  if (data.test) check_labels(*data.test, job.loss, record);
-  training_loss_ = mean(job.loss.loss(outputs, as_targets(batch[1], outputs)));
+  for (const LabelFile& file : data.label_files) check_labels(file, job.loss, record);
+  training_loss_ = mean(job.loss.loss(outputs, as_targets(batch_labels_, outputs)));
   if (imported_) training_step_ = imported_->updates();
   training_step_.push_back(job.optimizer(training_loss_, steps_per_epoch_));
 
   const auto scope = graph_.name_scope("evaluation");
-  if (!imported_) features_ = graph_.placeholder<float>("features", input_.features.shape());
-  labels_ = graph_.placeholder<double>("labels", input_.labels.shape());
+  if (!imported_) features_ = graph_.placeholder<float>("features", batch[0].shape());
+  labels_ = graph_.placeholder<double>("labels", batch_labels_.shape());
   const Output predictions = imported_ ? outputs : predict(features_, false);
   const Output targets = as_targets(labels_, predictions);
   loss_ = mean(cast(job.loss.loss(predictions, targets), DType::float64));
@@ -88,7 +96,8 @@ Output JobGraph::import_model(const Output& features, const JobData& data) {
     Session trial{graph_, {.runtime = Runtime{1}}};
     initialize(trial);
     Feeds feeds = imported_->feeds(false);
-    feeds.push_back({features_, data.training.features.rows(0, 1).cast(features_.dtype())});
+    const Tensors first = data.training.batches(1).iterator({.threads = 1}).next().value();
+    feeds.push_back({features_, first[0].cast(features_.dtype())});
     shape = trial.run(feeds, {outputs})[0].shape();
     require(shape.rank() > 0 && shape[0] == 1,
             "the output \"{}\" must have a row for each record, but for one record it is {}",
@@ -123,30 +132,31 @@ void JobGraph::initialize(Session& session) const {
   if (imported_) imported_->initialize(session);
 }
 
-double JobGraph::train(Session& session, int64_t records) const {
-  Feeds feeds = imported_ ? imported_->feeds(true) : Feeds{};
-  feeds.push_back({batch_size_, Tensor::scalar(records)});
-  const auto [loss] = session.run(feeds, {training_loss_}, training_step_);
-  return loss.item<float>();
+JobGraph::StepResult JobGraph::train(Session& session) const {
+  const auto [loss, labels] = session.run(imported_ ? imported_->feeds(true) : Feeds{},
+                                          {training_loss_, batch_labels_}, training_step_);
+  return {labels.shape()[0], loss.item<float>()};
 }
 
 Metrics JobGraph::evaluate(Session& session, const Examples& examples) const {
   // With no backward pass, this takes about the memory of a training batch.
-  const int64_t batch_size = 4 * std::min(job_.batch_size, examples.size());
+  const int64_t batch_size = 4 * std::min(job_.batch_size, examples.count);
+  DatasetIterator pass =
+      examples.batches(batch_size)
+          .iterator({.threads = examples.is_streamed() ? session.runtime().threads() : 1});
   double loss_sum = 0;
   double metric_sum = 0;
-  for (std::span rest{examples.records}; !rest.empty();) {
-    const size_t count = std::min<size_t>(batch_size, rest.size());
-    const Tensors batch = examples.gather(rest.first(count));
+  while (const std::optional<Tensors> next = pass.next()) {
+    const Tensors& batch = *next;
+    const int64_t count = batch.back().shape()[0];
     Feeds feeds = imported_ ? imported_->feeds(false) : Feeds{};
     feeds.push_back({features_, batch[0].cast(features_.dtype())});
     feeds.push_back({labels_, batch[1].cast(DType::float64)});
     const auto [loss, metric] = session.run(feeds, {loss_, metric_});
     loss_sum += loss.item<double>() * static_cast<double>(count);
     metric_sum += metric.item<double>() * static_cast<double>(count);
-    rest = rest.subspan(count);
   }
-  const auto records = static_cast<double>(examples.size());
+  const auto records = static_cast<double>(examples.count);
   const std::string name{job_.loss.metric_name};
   return {{"loss", loss_sum / records},
           {name, name == "rmse" ? std::sqrt(metric_sum / records) : metric_sum / records}};

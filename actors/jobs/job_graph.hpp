@@ -1,23 +1,30 @@
 #pragma once
 
-#include "actors/jobs/input_feeder.hpp"
+#include <actorflow/input.hpp>
+
+#include "actors/jobs/job_data.hpp"
 
 namespace actorflow {
 
-/// A job's graph: a training step behind an input queue, and an evaluation that shares its weights.
+/// A job's graph: a training step that reads its input, and an evaluation that shares its weights.
 class JobGraph {
  public:
+  struct StepResult {
+    int64_t records;
+    double mean_loss;
+  };
+
   JobGraph(const JobFile& job, const JobData& data);
 
   const Graph& graph() const { return graph_; }
-  const InputQueue& input() const { return input_; }
+  const Input& input() const { return input_; }
   int64_t steps_per_epoch() const { return steps_per_epoch_; }
   int64_t parameter_count() const;
 
   /// For a session that was not restored.
   void initialize(Session& session) const;
-  /// Trains on the next `records` of the input queue, and returns their mean loss.
-  double train(Session& session, int64_t records) const;
+  /// Trains on the next batch.
+  StepResult train(Session& session) const;
   Metrics evaluate(Session& session, const Examples& examples) const;
 
  private:
@@ -30,8 +37,8 @@ class JobGraph {
   const JobFile& job_;
   int64_t steps_per_epoch_;
   Graph graph_;
-  InputQueue input_;
-  Output batch_size_;
+  Input input_;
+  Output batch_labels_;
   std::optional<ImportedModel> imported_;
   Output training_loss_;
   Targets training_step_;

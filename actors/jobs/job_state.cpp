@@ -4,19 +4,20 @@
 
 namespace actorflow {
 
-JobState::JobState(const JobFile& job, const JobData& data) {
-  model = fmt::format("{} times {:.6g} plus {:.6g}", data.training.record_types()[0].shape,
-                      job.scale, job.offset);
-  data_digest = digest({{"features", data.training.features}, {"labels", data.training.labels}});
+JobState::JobState(const JobFile& job, const JobData& data) : data_digest{data.digest} {
+  const Shape features = data.training.batches(1).components()[0].type.shape;
+  model = fmt::format("{} times {:.6g} plus {:.6g}", features.slice(1, features.rank()), job.scale,
+                      job.offset);
   for (const LayerSpec& layer : job.layers) {
     // Dropout has no bearing on what the weights mean.
     if (layer.description != "dropout") model += ", " + layer.description;
   }
   if (job.model) model += ", " + job.model->description;
   model += fmt::format(", {}", job.loss.name);
-  input = fmt::format("{} training records, {} for validation by {}, and a shuffle buffer of {}",
-                      data.training.size(), data.validation ? data.validation->size() : 0,
-                      job.validation.metric, job.shuffle_buffer);
+  input = fmt::format("{} training records {}, {} for validation by {}, and a shuffle window of {}",
+                      data.training.count, data.training.is_streamed() ? "streamed" : "in memory",
+                      data.validation ? data.validation->count : 0, job.validation.metric,
+                      data.shuffle_window);
 }
 
 void JobState::restore(const Attrs& metadata, const std::filesystem::path& folder,

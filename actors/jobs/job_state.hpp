@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "actors/jobs/examples.hpp"
+#include "actors/jobs/job_data.hpp"
 
 namespace actorflow {
 
@@ -19,7 +19,7 @@ struct JobState {
   std::string model;
   std::string input;
   std::string data_digest;
-  /// In committed steps. With the seed, this is the input position.
+  /// In committed steps.
   int64_t records = 0;
   /// The mean over the current epoch's records or, between epochs, over the last one's.
   double loss = std::numeric_limits<double>::quiet_NaN();

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "actors/jobs/examples.hpp"
+#include "actors/jobs/job_data.hpp"
 #include "schema/fail.hpp"
 #include "storage/file.hpp"
 
@@ -53,13 +53,18 @@ JobData load_text(const TextSpec& spec) {
   const auto records_from = [&](size_t offset) {
     return Tensor::borrow(DType::uint8, {count, spec.length}, text.data() + offset).clone();
   };
-  Examples training{{spec.path, spec.path}, records_from(0), records_from(1)};
-  Examples test = training;
+  const Examples all = Examples::in_memory({records_from(0), records_from(1)});
+  std::vector<int64_t> training;
+  std::vector<int64_t> test;
   for (int64_t record = 0; record < count; ++record) {
     const bool is_test = spec.test_every > 0 && (record + 1) % spec.test_every == 0;
-    (is_test ? test : training).records.push_back(record);
+    (is_test ? test : training).push_back(record);
   }
-  return {.training = training, .test = spec.test_every > 0 ? std::optional{test} : std::nullopt};
+  return {.training = all.gather(training),
+          .test = test.empty() ? std::nullopt : std::optional{all.gather(test)},
+          .digest = digest({{"text", all.held[1]}}),
+          .loading = {.bytes_read = std::ssize(text)},
+          .label_files = {{spec.path, Dataset::from_tensors({all.held[1]})}}};
 }
 
 }  // namespace actorflow

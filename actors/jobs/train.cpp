@@ -37,8 +37,8 @@ class Trainer {
 
   TrainResult run() {
     if (options_.on_start) {
-      options_.on_start({job_.folder, graph_.parameter_count(), data_.training.size(),
-                         data_.validation ? data_.validation->size() : 0, first_step_,
+      options_.on_start({job_.folder, graph_.parameter_count(), data_.training.count,
+                         data_.validation ? data_.validation->count : 0, first_step_,
                          session_.runtime().threads(), parameters_by_layer(graph_.graph())});
     }
     started_ = Clock::now();
@@ -49,6 +49,10 @@ class Trainer {
     if (saved_step_ != result.step) save({});
     session_.wait_for_save();
     result.examples_per_second = examples_per_second();
+    result.seconds = seconds_spent();
+    result.input = input_stats(session_, graph_.input());
+    result.input.bytes_read += data_.loading.bytes_read;
+    result.input.skipped += data_.loading.skipped;
     result.records = state_.records;
     result.loss = state_.loss;
     result.digest = digest(session_.snapshot().variables);
@@ -69,10 +73,10 @@ class Trainer {
     if (options_.on_warning) options_.on_warning(conflict + ", and keeps it");
   }
 
-  int64_t records_in_epoch() const { return state_.records % data_.training.size(); }
+  int64_t records_in_epoch() const { return state_.records % data_.training.count; }
 
   int64_t find_last_step() const {
-    const int64_t size = data_.training.size();
+    const int64_t size = data_.training.count;
     const int64_t limit = job_.steps.value_or(INT64_MAX);
     if (!job_.epochs) return limit;
     const int64_t later_epochs = *job_.epochs - state_.records / size - 1;
@@ -83,17 +87,11 @@ class Trainer {
   }
 
   Ending loop() {
-    InputFeeder feeder{session_, graph_.input(), data_.training, state_.records};
     const int64_t patience = job_.validation.patience;
     while (session_.step() < last_step_) {
       if (patience > 0 && state_.validations_without_gain >= patience) return Ending::stopped_early;
       if (options_.stop.stop_requested()) return Ending::interrupted;
-      try {
-        train_step();
-      } catch (const Error&) {
-        feeder.rethrow_failure();
-        throw;
-      }
+      train_step();
       after_step();
     }
     return Ending::finished;
@@ -101,8 +99,7 @@ class Trainer {
 
   void train_step() {
     const int64_t done = records_in_epoch();
-    const int64_t count = std::min(job_.batch_size, data_.training.size() - done);
-    const double loss = graph_.train(session_, count);
+    const auto [count, loss] = graph_.train(session_);
     if (!std::isfinite(loss)) diverged(fmt::format("the loss is {}", loss));
     const double share = static_cast<double>(count) / static_cast<double>(done + count);
     state_.loss = done == 0 ? loss : state_.loss + share * (loss - state_.loss);
@@ -121,7 +118,7 @@ class Trainer {
   void after_step() {
     TrainProgress progress{.step = session_.step(),
                            .last_step = last_step_,
-                           .epoch = (state_.records - 1) / data_.training.size() + 1,
+                           .epoch = (state_.records - 1) / data_.training.count + 1,
                            .ends_epoch = records_in_epoch() == 0,
                            .records = state_.records,
                            .loss = state_.loss};

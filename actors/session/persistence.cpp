@@ -183,19 +183,13 @@ Tensor Persistence::take_bookmark(const Node& input) {
   return take(unclaimed_.state, "input/" + name_of(input));
 }
 
-void Persistence::leave_out_queue(const std::string& name) {
-  const std::lock_guard lock{unclaimed_mutex_};
-  left_out_queues_.insert(name);
-}
-
 Checkpoint Persistence::snapshot(Resources& resources) {
   std::unique_lock lock{unclaimed_mutex_};
   Checkpoint checkpoint = warm_starting_ ? Checkpoint{} : unclaimed_;
-  Fence::Queues saved_queues = resources.queues();
-  for (const std::string& name : left_out_queues_) saved_queues.erase(name);
   lock.unlock();
 
   const std::vector<VariableEntry*> variables = resources.variables();
+  const Fence::Queues saved_queues = resources.queues();
   std::map<std::string, QueueContents> queues;
   {
     const Fence fence{variables, saved_queues};

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include <actorflow/session.hpp>
 
 #include "actors/state/resources.hpp"
@@ -25,8 +23,6 @@ class Persistence {
   Tensor take_variable(const Node& node);
   std::optional<QueueContents> take_queue(const Node& node);
   Tensor take_bookmark(const Node& input);
-  /// Keeps a queue out of checkpoints, for one whose owner refills it after a restore.
-  void leave_out_queue(const std::string& name);
 
   /// It includes what was restored but has no node in the graph, so that saving loses nothing.
   Checkpoint snapshot(Resources& resources);
@@ -47,7 +43,6 @@ class Persistence {
 
   std::mutex unclaimed_mutex_;
   Checkpoint unclaimed_;
-  std::set<std::string> left_out_queues_;
 
   std::mutex save_mutex_;
   std::optional<CheckpointStore> store_;

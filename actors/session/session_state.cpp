@@ -230,14 +230,6 @@ void SessionState::save(const SaveOptions& options) {
   persistence_.save(resources_, options);
 }
 
-void SessionState::resume_input_queue(const Output& handle, int64_t dequeued) {
-  catch_up();
-  const ResourceInfo& queue = *edge_of(handle).info().resource;
-  persistence_.leave_out_queue(queue.name);
-  const QueueContents empty{.dequeued = dequeued};
-  resources_.queue(queue)->send(QueueServer::Import{std::make_shared<QueueContents>(empty)});
-}
-
 void SessionState::close() {
   steps_.close();
   for (const auto& named : resources_.inputs()) named.second->stop();

@@ -28,8 +28,6 @@ class detail::SessionState {
 
   Checkpoint snapshot();
   void save(const SaveOptions& options);
-  /// Takes a new queue out of checkpoints, and has it go on as if so many elements had left it.
-  void resume_input_queue(const Output& handle, int64_t dequeued);
   void close();
 
  private:

@@ -94,7 +94,23 @@ void ProgressDisplay::step(const TrainProgress& progress) {
   last_shown_ = Clock::now();
 }
 
+void ProgressDisplay::report_input(const TrainResult& result) {
+  const InputStats& input = result.input;
+  write(
+      fmt::format("input: {} records, {} bytes read, {} skipped; steps waited {:.2f} of {:.2f} s\n",
+                  with_commas(input.records), with_commas(input.bytes_read),
+                  with_commas(input.skipped), input.wait_seconds, result.seconds));
+  // A short run is mostly the wait for its first batch.
+  if (input.wait_seconds > std::max(result.seconds / 10, 0.2)) {
+    warn(fmt::format(
+        "steps waited for input {:.0f}% of the time. Uncompressed files, more --threads or "
+        "data.stream = false may be faster",
+        100 * input.wait_seconds / result.seconds));
+  }
+}
+
 void ProgressDisplay::finish(const TrainResult& result) {
+  if (result.step > result.resumed_from) report_input(result);
   const std::string saved =
       fmt::format("step {} is saved in {}", result.step, result.folder.string());
   if (result.ending == TrainResult::Ending::interrupted) {

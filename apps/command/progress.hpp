@@ -27,6 +27,7 @@ class ProgressDisplay {
 
   /// Takes the place of the bar, if that is showing.
   void write(const std::string& text);
+  void report_input(const TrainResult& result);
 
   bool on_terminal_;
   Clock::time_point last_shown_ = Clock::now();

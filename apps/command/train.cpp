@@ -19,6 +19,11 @@ Json to_json(const TrainResult& result) {
           {"digest", result.digest},
           {"ending", endings.at(static_cast<size_t>(result.ending))},
           {"examples_per_second", result.examples_per_second},
+          {"input",
+           {{"records", result.input.records},
+            {"bytes_read", result.input.bytes_read},
+            {"skipped", result.input.skipped},
+            {"wait_seconds", result.input.wait_seconds}}},
           {"dir", result.folder.string()}};
 }
 

@@ -1,6 +1,7 @@
 #include <numeric>
+#include <set>
 
-#include "actors/jobs/input_feeder.hpp"
+#include "actors/jobs/job_data.hpp"
 #include "tests/support/small_job.hpp"
 
 namespace actorflow::test {
@@ -27,30 +28,62 @@ TEST_CASE_METHOD(SmallJob, "a job learns, and ends the same wherever it is stopp
   CHECK(train(file, {.folder = scratch / "reseeded", .seed = 4}).digest != whole.digest);
 }
 
-TEST_CASE("input gives each record once an epoch, in an order that any position resumes") {
+TEST_CASE_METHOD(SmallJob,
+                 "input gives each record once an epoch, in an order that any position resumes") {
   constexpr int64_t size = 37;
-  Examples examples;
-  examples.records.resize(size);
-  std::iota(examples.records.begin(), examples.records.end(), 0);
-  examples.features = examples.labels = Tensor::of(examples.records);
-  const int64_t shuffle_buffer = GENERATE(0, 5, 100);
-  const auto sequence_from = [&](int64_t position) {
-    Graph graph;
-    const InputQueue input{graph, examples, 4, shuffle_buffer};
-    const Fetches rest = input.queue.dequeue_many(3 * size - position);
-    Session session{graph};
-    const InputFeeder feeder{session, input, examples, position};
-    return session.run({}, rest)[1].to_vector<int64_t>();
+  const int64_t holdout = GENERATE(0, 7);
+  std::vector<int64_t> numbers(size + holdout);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  for (const char* name : {"train-images.gz", "train-labels", "test-images.gz", "test-labels"})
+    write_npy(scratch / name, Tensor::of(numbers));
+  const std::string window = GENERATE("0", "5", "100");
+  const std::string stream = GENERATE("false", "true");
+  const JobData data = JobData::load(
+      JobFile::load(file, {.overrides = {"data.shuffle_buffer=" + window, "data.stream=" + stream,
+                                         "validation.holdout=" + std::to_string(holdout)}}));
+  const auto take = [](DatasetIterator& batches, int64_t count) {
+    std::vector<int64_t> labels;
+    while (std::ssize(labels) < count) {
+      const Tensors batch = batches.next().value();
+      REQUIRE(batch[0].to_vector<int64_t>() == batch[1].to_vector<int64_t>());
+      for (const int64_t label : batch[1].values<int64_t>()) labels.push_back(label);
+    }
+    return labels;
   };
-  const std::vector<int64_t> whole = sequence_from(0);
-  for (int64_t position = 0; position < 3 * size; ++position) {
-    REQUIRE(sequence_from(position) == std::vector(whole.begin() + position, whole.end()));
+  DatasetIterator by_four = data.training_batches(4).iterator();
+  const std::vector<int64_t> whole = take(by_four, 3 * size);
+  DatasetIterator by_one = data.training_batches(1).iterator();
+  for (int64_t done = 0; done < 3 * size; ++done, by_one.next()) {
+    DatasetIterator rest = data.training_batches(6).iterator({.position = by_one.position()});
+    REQUIRE(take(rest, 3 * size - done) == std::vector(whole.begin() + done, whole.end()));
   }
   for (const int64_t start : {int64_t{0}, size, 2 * size}) {
-    CHECK(std::is_permutation(examples.records.begin(), examples.records.end(),
-                              whole.begin() + start));
+    std::multiset<int64_t> seen(whole.begin() + start, whole.begin() + start + size);
+    if (data.validation) {
+      DatasetIterator held = data.validation->batches(4).iterator();
+      for (const int64_t label : take(held, holdout)) seen.insert(label);
+    }
+    CHECK(seen == std::multiset(numbers.begin(), numbers.end()));
   }
   CHECK_FALSE(std::equal(whole.begin(), whole.begin() + size, whole.begin() + size));
+}
+
+TEST_CASE_METHOD(SmallJob, "a job that streams its arrays learns, resumes and counts its input") {
+  edit("scale = 0.01", "scale = 0.01\nstream = true");
+  const TrainResult whole = train(file, {.folder = scratch / "whole"});
+  CHECK(whole.records == 2000);
+  CHECK(whole.metrics.at("accuracy") > 0.8);
+  CHECK(whole.input.records >= whole.records);
+  CHECK(whole.input.bytes_read >=
+        4 * static_cast<int64_t>(fs::file_size(scratch / "train-images.gz")));
+  for (const int64_t steps : {5, 16, 41}) train(file, {.folder = folder, .steps = steps});
+  CHECK(train(file, {.folder = folder}).digest == whole.digest);
+  CHECK_THROWS_WITH(train(file, {.folder = folder, .overrides = {"data.stream=false"}}),
+                    Contains("records streamed") && Contains("records in memory"));
+  std::vector<float> features(600);
+  features[599] = NAN;
+  write_npy(scratch / "train-images.gz", Tensor::of(features));
+  CHECK_THROWS_WITH(train(file, {.folder = folder}), Contains("record 600 holds nan"));
 }
 
 TEST_CASE_METHOD(SmallJob, "early stopping ends a job for good, and the best is kept and tested") {

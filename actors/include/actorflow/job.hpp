@@ -3,12 +3,12 @@
 
 #include <stop_token>
 
-#include <actorflow/checkpoint.hpp>
+#include <actorflow/dataset.hpp>
 #include <actorflow/inspect.hpp>
 
 namespace actorflow {
 
-/// "loss", and whichever of "accuracy", "rmse" and "mae" suits the job's loss.
+/// "loss", and those of "accuracy", "auc", "log_loss", "rmse" and "mae" that suit the job.
 using Metrics = std::map<std::string, double>;
 
 struct TrainPlan {
@@ -82,8 +82,13 @@ struct TrainResult {
   int64_t tested_step = 0;
   /// Of the variables at `step`.
   std::string digest;
-  /// Over this call's whole loop, with its input, validation and checkpoints.
+  /// These two are of this call's whole loop, with its input, validation and checkpoints.
   double examples_per_second = 0;
+  double seconds = 0;
+  /// What this call read for training. Files that are held in memory count once.
+  InputStats input{};
+  /// By column of a table, how many values in the test data are of no known category.
+  std::map<std::string, int64_t> unseen{};
 };
 
 /// Trains, resuming from the job's folder if that holds a checkpoint. On the same hardware and
