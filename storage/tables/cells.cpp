@@ -99,16 +99,14 @@ MissingValues::MissingValues(const TableOptions& options)
   }
 }
 
-bool MissingValues::among_strings(std::string_view text) const {
-  if (text.empty()) return true;
-  if ((lengths_[static_cast<uint8_t>(text[0])] >> text.size() % 8 & 1) == 0) return false;
+bool MissingValues::is_listed(std::string_view text) const {
   return std::ranges::find(everywhere_, text) != everywhere_.end();
 }
 
 bool MissingValues::among_numbers(std::string_view text) const {
   text = trim_spaces(text);
-  return among_strings(text) ||
-         (is_default_ && std::ranges::find(missing_words, text) != missing_words.end());
+  return among_strings(text) || (is_default_ && text.size() <= 4 &&
+                                 std::ranges::find(missing_words, text) != missing_words.end());
 }
 
 CellKind kind_of_integer(int64_t value) {

@@ -26,7 +26,10 @@ class MissingValues {
  public:
   explicit MissingValues(const TableOptions& options);
 
-  bool among_strings(std::string_view text) const;
+  bool among_strings(std::string_view text) const {
+    if (text.empty()) return true;
+    return (lengths_[static_cast<uint8_t>(text[0])] >> text.size() % 8 & 1) != 0 && is_listed(text);
+  }
   /// Those, and words such as "NA" that may be real where the values are strings.
   bool among_numbers(std::string_view text) const;
 
@@ -34,6 +37,8 @@ class MissingValues {
   bool may_be_numbers() const { return !is_default_; }
 
  private:
+  bool is_listed(std::string_view text) const;
+
   std::vector<std::string> everywhere_;
   bool is_default_;
   /// For each first byte, a bit for each length, modulo 8: most texts need no comparison.
@@ -88,6 +93,8 @@ class RowBuilder {
   bool add_missing(Slot& slot, std::string_view text);
   bool has_room(const Slot& slot);
   bool refuse(const Slot& slot, std::string problem);
+  bool refuse_more(const Slot& slot);
+  bool refuse_text(const Slot& slot, Parsed parsed, std::string_view text);
 
   std::vector<Slot> slots_;
   const MissingValues& missing_;

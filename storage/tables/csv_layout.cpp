@@ -152,6 +152,18 @@ size_t most_fields(std::span<const SampleRow> rows, size_t columns) {
   return most;
 }
 
+/// Units such as "kg" are refused as text among numbers, but dashes would pass for missing values.
+bool starts_with_dashes(std::span<const SampleRow> data) {
+  if (data.size() < 2 || data[0].cells.size() < 2 || data[0].is_damaged) return false;
+  for (size_t i = 0; i < data[0].extent(); ++i) {
+    const std::string& value = data[0].cells[i].value;
+    const bool is_above_text =
+        i < data[1].cells.size() && data[1].cells[i].kind == SampleCell::text;
+    if (!value.empty() && (value != "-" || is_above_text)) return false;
+  }
+  return data[1].count(SampleCell::number) > 0;
+}
+
 std::string describe(const CsvLayout& layout, const TableStart& start, int64_t title_lines) {
   std::string text = layout.names.size() == 1
                          ? "one column"
@@ -169,6 +181,12 @@ std::string describe(const CsvLayout& layout, const TableStart& start, int64_t t
 }
 
 }  // namespace
+
+bool is_word_for_totals(std::string_view text) {
+  if (text.ends_with(':')) text.remove_suffix(1);
+  const std::string word = fold_name(text);
+  return word == "total" || word == "totals" || word == "grand total";
+}
 
 CsvLayout detect_csv_layout(const TextFile& text, const std::string& file,
                             const std::vector<TableColumn>& wanted, const TableOptions& options) {
@@ -201,7 +219,8 @@ CsvLayout detect_csv_layout(const TextFile& text, const std::string& file,
   if (!start.is_header || !naming.takes_header(layout.names)) {
     layout.names = naming.by_position(columns, fields, place);
   }
-  layout.first = start.is_header ? top.end : top.begin;
+  const bool has_units = start.is_header && starts_with_dashes(data);
+  layout.first = has_units ? data[0].end : start.is_header ? top.end : top.begin;
   layout.most_fields = std::max(fields, most_fields(data, layout.names.size()));
   layout.decimals = detect_decimals(data, layout.names.size(), layout.delimiter);
   if (dialect.decimal) {
@@ -209,6 +228,12 @@ CsvLayout detect_csv_layout(const TextFile& text, const std::string& file,
   }
   const bool has_titles = start.row > 0 || dialect.title_lines;
   layout.description = describe(layout, start, has_titles ? top.begin.line - 1 : 0);
+  if (has_units) layout.description += " and a row of dashes for units";
+  layout.may_have_totals =
+      data.size() > 2 &&
+      std::ranges::none_of(data.first(data.size() - 1), [](const SampleRow& row) {
+        return !row.cells.empty() && is_word_for_totals(row.cells[0].value);
+      });
   return layout;
 }
 

@@ -19,9 +19,13 @@ struct CsvLayout {
   std::vector<Decimal> decimals{};
   /// A row may have this many fields, if those beyond the columns are empty.
   size_t most_fields = 0;
+  /// False if "Total" is an ordinary value of the first column.
+  bool may_have_totals = false;
   /// Such as `separated by ";", decimal commas, with a header`.
   std::string description{};
 };
+
+bool is_word_for_totals(std::string_view text);
 
 CsvLayout detect_csv_layout(const TextFile& text, const std::string& file,
                             const std::vector<TableColumn>& wanted, const TableOptions& options);

@@ -126,6 +126,7 @@ class Head {
     row.is_damaged = splitter.split(record.bytes) != nullptr || record.damage != nullptr;
     require(splitter.fields().size() <= most_columns,
             "{}, line {}: a table may have at most {} columns", name_, record.line, most_columns);
+    row.quoted = splitter.quoted_fields();
     row.cells.reserve(splitter.fields().size());
     for (const std::string_view field : splitter.fields()) {
       row.cells.push_back({std::string{field}, loose_kind(field, missing_)});
@@ -143,7 +144,8 @@ class Head {
   int64_t line_ = 1;
 };
 
-/// How well a delimiter cuts the rows into a table. Nothing if it does not.
+/// How well a delimiter cuts the rows into a table: into as many fields each, with no other
+/// delimiter left outside quotes, and with the known names. Nothing if it does not.
 std::optional<double> score(const CsvSample& sample, const std::set<std::string>& known) {
   if (sample.width == 1) return {};
   size_t titles = 0;
@@ -158,11 +160,13 @@ std::optional<double> score(const CsvSample& sample, const std::set<std::string>
       continue;
     }
     ++regular;
+    size_t clean = row.quoted;
     for (const SampleCell& cell : row.cells) {
-      clean_cells += cell.kind == SampleCell::number ||
-                     cell.value.find_first_of(",;\t|\"") == std::string::npos;
+      clean += cell.kind == SampleCell::number ||
+               cell.value.find_first_of(",;\t|\"") == std::string::npos;
       numbers += sample.delimiter == ' ' && is_number(cell.value, Decimal::point);
     }
+    clean_cells += std::min(clean, sample.width);
   }
   const size_t cells = regular * sample.width;
   const bool is_table = regular * 2 >= sample.rows.size() - titles && titles <= 4 * regular &&
@@ -176,7 +180,7 @@ std::optional<double> score(const CsvSample& sample, const std::set<std::string>
 /// Whether it is a name, and below that nothing but what may be numbers with decimal commas.
 bool may_be_one_column(const CsvSample& by_comma) {
   const std::span<const SampleRow> rows = by_comma.rows;
-  return by_comma.width == 2 && rows[0].cells.size() == 1 &&
+  return by_comma.width == 2 && rows[0].cells.size() == 1 && !rows[0].is_damaged &&
          rows[0].cells[0].kind == SampleCell::text &&
          std::ranges::all_of(rows.subspan(1), [](const SampleRow& row) {
            return is_number(row.bytes, Decimal::comma);

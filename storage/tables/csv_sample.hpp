@@ -23,6 +23,8 @@ struct SampleRow {
   /// After its line break.
   Mark end{};
   std::string bytes{};
+  /// How many of the cells were in quotes.
+  size_t quoted = 0;
   bool is_damaged = false;
 
   /// The cells that are not empty.

@@ -118,12 +118,11 @@ std::unique_ptr<Framer> csv_framer(size_t max_record_bytes, char delimiter) {
 const char* CsvSplitter::split(std::string_view row) {
   row = as_utf8(row, converted_);
   count_ = 0;
-  const size_t special = find_byte(row, 0, '"', '\0');
-  if (special == row.size() && delimiter_ != ' ') [[likely]] {
-    split_plain(row);
+  quoted_ = 0;
+  if (delimiter_ != ' ' && split_plain(row)) [[likely]]
     return nullptr;
-  }
-  const size_t nul = find_byte(row, special, '\0');
+  count_ = 0;
+  const size_t nul = find_byte(row, 0, '\0');
   const char* const damage = split_quoted(row.substr(0, nul));
   if (nul == row.size()) return damage;
   if (damage == nullptr) --count_;
@@ -134,20 +133,29 @@ void CsvSplitter::make_room(size_t more) {
   if (count_ + more > fields_.size()) fields_.resize(2 * (count_ + more));
 }
 
-void CsvSplitter::split_plain(std::string_view row) {
+bool CsvSplitter::split_plain(std::string_view row) {
+  const char delimiter = delimiter_;
   size_t begin = 0;
+  uint32_t spaces = 0;
   for (size_t at = 0; at < row.size(); at += scan_width) {
+    if (match_bytes(row, at, '"', '\0') != 0) return false;
+    const uint32_t delimiters = match_bytes(row, at, delimiter);
+    spaces |= match_bytes(row, at, ' ', '\t') & ~delimiters;
     make_room(scan_width);
     std::string_view* field = fields_.data() + count_;
-    for (uint32_t bits = match_bytes(row, at, delimiter_); bits != 0; bits &= bits - 1) {
+    for (uint32_t bits = delimiters; bits != 0; bits &= bits - 1) {
       const size_t end = at + std::countr_zero(bits);
-      *field++ = trim_spaces({row.data() + begin, end - begin});
+      *field++ = {row.data() + begin, end - begin};
       begin = end + 1;
     }
     count_ = field - fields_.data();
   }
   make_room(1);
-  fields_[count_++] = trim_spaces(row.substr(begin));
+  fields_[count_++] = row.substr(begin);
+  if (spaces != 0) {
+    for (std::string_view& field : std::span{fields_}.first(count_)) field = trim_spaces(field);
+  }
+  return true;
 }
 
 const char* CsvSplitter::split_quoted(std::string_view row) {
@@ -166,6 +174,7 @@ const char* CsvSplitter::split_quoted(std::string_view row) {
       if (quote.kind == Quote::field) {
         const std::string_view inside = row.substr(at + 1, quote.close - at - 1);
         fields_[count_++] = quote.has_escapes || quote.has_line_breaks ? unescape(inside) : inside;
+        ++quoted_;
         at = quote.next;
         continue;
       }

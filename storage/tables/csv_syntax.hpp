@@ -19,9 +19,11 @@ class CsvSplitter {
   const char* split(std::string_view row);
   /// They last as long as the row, and until the next `split`.
   std::span<const std::string_view> fields() const { return {fields_.data(), count_}; }
+  size_t quoted_fields() const { return quoted_; }
 
  private:
-  void split_plain(std::string_view row);
+  /// False if the row has a quote or a NUL.
+  bool split_plain(std::string_view row);
   const char* split_quoted(std::string_view row);
   std::string_view unescape(std::string_view quoted);
   void make_room(size_t more);
@@ -29,6 +31,7 @@ class CsvSplitter {
   char delimiter_;
   std::vector<std::string_view> fields_;
   size_t count_ = 0;
+  size_t quoted_ = 0;
   std::string converted_;
   std::string unescaped_;
 };

@@ -106,10 +106,25 @@ class CsvTable final : public TextRecords<TableFile> {
     } else if (record.bytes == layout_.header && !is_digit(record.bytes[0])) {
       damage.push_back(
           {index, place(record) + ": it repeats the header, as where files are joined"});
+    } else if (is_totals(record, fields)) {
+      damage.push_back({index, fmt::format("{}: the last row, {}, looks like totals and not data",
+                                           place(record), quote_value(fields[0]))});
     } else {
       return true;
     }
     return false;
+  }
+
+  /// Only where the end of the text is known without reading up to it.
+  bool is_totals(const RawRecord& record, std::span<const std::string_view> fields) const {
+    constexpr size_t line_breaks = 4;
+    if (record.offset + record.bytes.size() + line_breaks < file().size()) [[likely]]
+      return false;
+    const auto is_text = [&](std::string_view field) {
+      return kind_of_text(field, missing_) == CellKind::text;
+    };
+    return layout_.may_have_totals && can_seek() && fields.size() > 1 &&
+           is_word_for_totals(fields[0]) && std::ranges::none_of(fields.subspan(1), is_text);
   }
 
   bool has_all_columns(std::span<const std::string_view> fields) const {

@@ -59,14 +59,23 @@ bool RowBuilder::refuse(const Slot& slot, std::string problem) {
   return false;
 }
 
+[[gnu::cold, gnu::noinline]] bool RowBuilder::refuse_more(const Slot& slot) {
+  return refuse(slot, fmt::format("it has more values than the {} expected", slot.column->width));
+}
+
+[[gnu::cold, gnu::noinline]] bool RowBuilder::refuse_text(const Slot& slot, Parsed parsed,
+                                                          std::string_view text) {
+  return refuse(slot, explain(parsed, text, slot.column->dtype));
+}
+
 bool RowBuilder::has_room(const Slot& slot) {
   if (slot.filled < slot.column->width) [[likely]] {
     return true;
   }
-  return refuse(slot, fmt::format("it has more values than the {} expected", slot.column->width));
+  return refuse_more(slot);
 }
 
-bool RowBuilder::add_missing(Slot& slot, std::string_view text) {
+[[gnu::noinline]] bool RowBuilder::add_missing(Slot& slot, std::string_view text) {
   if (is_required(*slot.column)) {
     return refuse(slot, text.empty() ? "the value is missing"
                                      : fmt::format("the value is missing ({})", quote_value(text)));
@@ -106,7 +115,7 @@ bool RowBuilder::add_parsed(Slot& slot, std::string_view text) {
     return true;
   }
   if (parsed == Parsed::ok || missing_.among_numbers(text)) return add_missing(slot, text);
-  return refuse(slot, explain(parsed, text, slot.column->dtype));
+  return refuse_text(slot, parsed, text);
 }
 
 bool RowBuilder::add_text(size_t column, std::string_view text) {
@@ -146,11 +155,11 @@ template <class T>
 bool RowBuilder::add_real(Slot& slot, T value) {
   if (!has_room(slot)) return false;
   if (std::isnan(value)) return add_missing(slot, "NaN");
-  const DType dtype = slot.column->dtype;
+
   const auto refuse_as = [&](Parsed parsed) {
-    return refuse(slot, explain(parsed, fmt::to_string(value), dtype));
+    return refuse_text(slot, parsed, fmt::to_string(value));
   };
-  switch (dtype) {
+  switch (slot.column->dtype) {
     case DType::float32:
       if (std::isinf(static_cast<float>(value)) && !std::isinf(value)) {
         return refuse_as(Parsed::out_of_range);

@@ -20,6 +20,9 @@ constexpr std::array group_separators{" "sv, "'"sv, "\u00A0"sv, "\u202F"sv, "\u2
 constexpr std::array decorations{"$"sv, "%"sv, "\u20AC"sv, "\u00A3"sv, "\u00A5"sv, "\u20B9"sv,
                                  "("sv, ")"sv, "-"sv,      " "sv,      "\u00A0"sv, "\u202F"sv};
 
+bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
+bool is_foreign_letter(char c) { return is_letter(c) && c != 'e' && c != 'E'; }
+
 bool remove_prefix(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
   text.remove_prefix(prefix.size());
@@ -91,7 +94,8 @@ bool is_decorated(std::string_view text) {
 
 Parsed to_plain(std::string_view text, Decimal decimal, std::string& plain) {
   text = trim_spaces(text);
-  if (std::ranges::none_of(text, is_digit)) return Parsed::not_a_number;
+  if (std::ranges::none_of(text, is_digit) || std::ranges::any_of(text, is_foreign_letter))
+    return Parsed::not_a_number;
   const auto with_point = plain_form(text, '.');
   const auto with_comma = plain_form(text, ',');
   if (!with_point && !with_comma) {
@@ -113,7 +117,7 @@ Parsed to_plain(std::string_view text, Decimal decimal, std::string& plain) {
 }
 
 template <class T>
-bool parse_plain(std::string_view text, char mark, T& value) {
+[[gnu::flatten]] bool parse_plain(std::string_view text, char mark, T& value) {
   const fast_float::parse_options options{fast_float::chars_format::general, mark};
   const auto result = fast_float::from_chars_advanced(text.begin(), text.end(), value, options);
   return result.ptr == text.end() && result.ec == std::errc{};
@@ -122,6 +126,10 @@ bool parse_plain(std::string_view text, char mark, T& value) {
 template <class T>
 [[gnu::noinline]] Parsed parse_unusual(std::string_view text, Decimal decimal, T& value) {
   text = trim_spaces(text);
+  if (text.empty() || is_letter(text[0])) {
+    const bool may_be_special = "iInN"sv.find(text.substr(0, 1)) != std::string_view::npos;
+    return may_be_special && parse_plain(text, '.', value) ? Parsed::ok : Parsed::not_a_number;
+  }
   if (std::ranges::none_of(text, is_digit)) {
     remove_prefix(text, "+");
     return parse_plain(text, '.', value) ? Parsed::ok : Parsed::not_a_number;
@@ -170,7 +178,7 @@ Parsed parse_number(std::string_view text, Decimal decimal, double& value) {
   return parse_float(text, decimal, value);
 }
 
-Parsed parse_number(std::string_view text, Decimal decimal, int64_t& value) {
+[[gnu::flatten]] Parsed parse_number(std::string_view text, Decimal decimal, int64_t& value) {
   const auto result = std::from_chars(text.begin(), text.end(), value);
   if (result.ptr == text.end() && result.ec == std::errc{}) [[likely]] {
     return Parsed::ok;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 #ifdef __SSE2__
@@ -14,9 +15,19 @@ namespace actorflow {
 
 inline constexpr size_t scan_width = 16;
 
+template <class... Chars>
+uint32_t match_bytes_singly(std::string_view text, size_t at, Chars... wanted) {
+  uint32_t bits = 0;
+  for (size_t i = at; i < std::min(text.size(), at + scan_width); ++i) {
+    bits |= static_cast<uint32_t>(((text[i] == wanted) || ...)) << (i - at);
+  }
+  return bits;
+}
+
 /// A bit for each of the `scan_width` bytes from `at` that is in `text` and is one of `wanted`.
 template <class... Chars>
-uint32_t match_bytes(std::string_view text, size_t at, Chars... wanted) {
+[[gnu::always_inline]] inline uint32_t match_bytes(std::string_view text, size_t at,
+                                                   Chars... wanted) {
 #ifdef __SSE2__
   if (text.size() >= scan_width) {
     const size_t from = std::min(at, text.size() - scan_width);
@@ -25,20 +36,32 @@ uint32_t match_bytes(std::string_view text, size_t at, Chars... wanted) {
     return static_cast<uint32_t>(_mm_movemask_epi8(matches)) >> (at - from);
   }
 #endif
-  uint32_t bits = 0;
-  for (size_t i = at; i < std::min(text.size(), at + scan_width); ++i) {
-    bits |= static_cast<uint32_t>(((text[i] == wanted) || ...)) << (i - at);
-  }
-  return bits;
+  return match_bytes_singly(text, at, wanted...);
 }
 
 /// The first of `wanted` from `at`, or the size of `text`.
 template <class... Chars>
-size_t find_byte(std::string_view text, size_t at, Chars... wanted) {
+[[gnu::always_inline]] inline size_t find_byte(std::string_view text, size_t at, Chars... wanted) {
   for (; at < text.size(); at += scan_width) {
     if (const uint32_t bits = match_bytes(text, at, wanted...)) return at + std::countr_zero(bits);
   }
   return text.size();
+}
+
+inline bool is_ascii(std::string_view text) {
+  uint64_t all = 0;
+  const auto add_word = [&](size_t at) {
+    uint64_t word = 0;
+    std::memcpy(&word, text.data() + at, sizeof word);
+    all |= word;
+  };
+  if (text.size() < sizeof all) {
+    for (const char c : text) all |= static_cast<uint8_t>(c);
+  } else {
+    for (size_t at = 0; at + sizeof all < text.size(); at += sizeof all) add_word(at);
+    add_word(text.size() - sizeof all);
+  }
+  return (all & 0x8080'8080'8080'8080) == 0;
 }
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }

@@ -235,9 +235,7 @@ std::string TextFile::description() const {
 }
 
 std::string_view as_utf8(std::string_view text, std::string& scratch) {
-  uint8_t all = 0;
-  for (const char c : text) all |= static_cast<uint8_t>(c);
-  if (all < 0x80 || simdjson::validate_utf8(text.data(), text.size())) return text;
+  if (is_ascii(text) || simdjson::validate_utf8(text.data(), text.size())) return text;
   static const auto table = windows_1252_table();
   scratch.clear();
   for (const char c : text) scratch += table[static_cast<uint8_t>(c)];
