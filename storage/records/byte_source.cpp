@@ -53,6 +53,7 @@ class InflatingSource final : public ByteSource {
 
  private:
   static constexpr size_t input_size = 1 << 17;
+  static constexpr size_t room_to_give_back = sizeof(inflate_state::read_in);
 
   size_t inflate(char* data, size_t size) {
     state_.next_out = reinterpret_cast<uint8_t*>(data);
@@ -77,6 +78,13 @@ class InflatingSource final : public ByteSource {
 
   /// Returns false if only zeros are left, which tapes and some tools pad with.
   bool begin_stream() {
+    // ISA-L may have taken a few bytes beyond the last stream's end.
+    if (const size_t taken = state_.read_in_length / 8; taken > 0) {
+      state_.next_in -= taken;
+      state_.avail_in += taken;
+      std::memcpy(state_.next_in, &state_.read_in, taken);
+      state_.read_in_length = 0;
+    }
     for (;; ++state_.next_in, --state_.avail_in) {
       if (state_.avail_in == 0) top_up();
       if (state_.avail_in == 0) return false;
@@ -90,10 +98,11 @@ class InflatingSource final : public ByteSource {
   }
 
   void top_up() {
+    char* const start = input_.data() + room_to_give_back;
     const size_t kept = state_.avail_in;
-    if (kept > 0) std::memmove(input_.data(), state_.next_in, kept);
-    state_.next_in = reinterpret_cast<uint8_t*>(input_.data());
-    state_.avail_in += stored_.read(input_.data() + kept, input_size - kept);
+    if (kept > 0) std::memmove(start, state_.next_in, kept);
+    state_.next_in = reinterpret_cast<uint8_t*>(start);
+    state_.avail_in += stored_.read(start + kept, input_size - kept);
   }
 
   PlainSource stored_;
@@ -103,7 +112,7 @@ class InflatingSource final : public ByteSource {
   uint64_t offset_ = 0;
   const char* problem_ = nullptr;
   inflate_state state_{};
-  std::array<char, input_size> input_;
+  std::array<char, room_to_give_back + input_size> input_;
 };
 
 void refuse_foreign_formats(const std::string& name, std::string_view start) {

@@ -156,7 +156,7 @@ TEST_CASE("map_graph computes with ops, but not with random ones", "[input]") {
   CHECK(drain(squares, {.threads = 3}) == expected);
   CHECK(squares.components() == Components{{"square", {DType::int64, {any}}}});
   const auto noisy = [](const Outputs& x) {
-    return Outputs{dropout(cast(x[0], DType::float32), 0.5)};
+    return Outputs{nn::dropout(cast(x[0], DType::float32), 0.5)};
   };
   CHECK_THAT(error_of([&] { map_graph(squares, noisy); }).what(), Contains("after a restore"));
 }

@@ -1,5 +1,6 @@
 // The stages of a pipeline, and its position.
 #include <random>
+#include <set>
 #include <thread>
 
 #include "tests/support/datasets.hpp"
