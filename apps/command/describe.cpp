@@ -81,6 +81,21 @@ std::string with_commas(int64_t number) {
   return text;
 }
 
+std::string aligned(const TextTable& table, size_t left) {
+  std::vector<size_t> widths;
+  for (const std::vector<std::string>& row : table) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const std::vector<std::string>& row : table) {
+    for (size_t i = 0; i < row.size(); ++i)
+      text += fmt::format(fmt::runtime(i < left ? "{:<{}}  " : "{:>{}}  "), row[i], widths[i]);
+    text.erase(text.find_last_not_of(' ') + 1) += '\n';
+  }
+  return text;
+}
+
 std::string parameter_table(const std::vector<LayerParameters>& layers) {
   size_t width = std::string_view{"layer"}.size();
   LayerParameters total{"total"};

@@ -7,6 +7,10 @@
 namespace actorflow::command {
 
 std::string with_commas(int64_t number);
+using TextTable = std::vector<std::vector<std::string>>;
+/// A line for each row. The first `left` columns are aligned to the left, and the rest to the
+/// right.
+std::string aligned(const TextTable& table, size_t left);
 std::string parameter_table(const std::vector<LayerParameters>& layers);
 /// Its signatures, or if it has none, its placeholders and the nodes that nothing uses.
 std::string contents_list(const LoadedGraph& loaded);

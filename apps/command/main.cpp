@@ -5,6 +5,7 @@
 #include <actorflow/error.hpp>
 
 #include "apps/command/commands.hpp"
+#include "apps/command/data.hpp"
 #include "apps/command/flags.hpp"
 
 namespace actorflow::command {
@@ -184,9 +185,11 @@ int run(int argc, char** argv) {
   TrainArguments train_arguments;
   RunArguments run_arguments;
   CheckpointArguments checkpoint_arguments;
+  DataArguments data_arguments;
   add_train(app, train_arguments);
   add_run(app, run_arguments);
   add_checkpoint(app, checkpoint_arguments);
+  add_data(app, data_arguments);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
