@@ -10,4 +10,6 @@ set_source_files_properties(command/main.cpp PROPERTIES
 if(PROJECT_IS_TOP_LEVEL)
   add_executable(actorflow-bench bench/actorflow_peer.cpp)
   target_link_libraries(actorflow-bench PRIVATE actorflow::actorflow fmt::fmt)
+  add_executable(actorflow-bench-input bench/input_peer.cpp)
+  target_link_libraries(actorflow-bench-input PRIVATE actorflow::actorflow fmt::fmt)
 endif()

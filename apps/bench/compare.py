@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 HERE = Path(__file__).resolve().parent
 WORKLOADS = ["predict", "mlp", "cnn"]
+INPUT_WORKLOADS = ["examples", "csv"]
 JOB = HERE.parent / "examples" / "fashion_mlp.toml"
 
 
@@ -61,6 +62,43 @@ def compare_step(binaries: Path, workload: str, rounds: int, seconds: float) -> 
     )
 
 
+def compare_input(
+    binaries: Path, workload: str, folder: str, checksum: int, rounds: int, seconds: float
+) -> None:
+    """Reading, parsing and batching, beside the fastest of tf.data's pipelines."""
+
+    def read(*command: object) -> dict[str, Any]:
+        result = run(*command, workload, folder, "--seconds", seconds).result
+        if result["checksum"] != checksum:
+            sys.exit(f"error: {result['peer']} did not read the {workload} that were written")
+        return result
+
+    script = (sys.executable, HERE / "tf_data_peer.py")
+    best = read(*script)
+    pairs = [
+        (
+            read(binaries / "actorflow-bench-input")["records_per_second"],
+            read(*script, "--pipeline", best["pipeline"])["records_per_second"],
+        )
+        for _ in range(rounds)
+    ]
+    ours, theirs = (statistics.median(rates) for rates in zip(*pairs, strict=True))
+    ratios = [mine / peer for mine, peer in pairs]
+    print(
+        f"{workload:<10}{ours:>14,.0f}{theirs:>14,.0f}{ours / theirs:>8.2f}"
+        f"   {min(ratios):.2f} to {max(ratios):.2f}   {best['peer']}, {best['pipeline']}",
+        flush=True,
+    )
+
+
+def compare_inputs(binaries: Path, workloads: list[str], rounds: int, seconds: float) -> None:
+    print(f"\n{'records/s':<10}{'actorflow':>14}{'peer':>14}{'speed':>8}   rounds         peer")
+    with tempfile.TemporaryDirectory(dir=binaries.parent) as folder:
+        checksum = run(binaries / "actorflow-bench-input", "write", folder).result["checksum"]
+        for workload in workloads:
+            compare_input(binaries, workload, folder, checksum, rounds, seconds)
+
+
 def compare_job_loop(binaries: Path, rounds: int, seconds: float) -> None:
     """The whole default job, with input, validation and checkpoints, beside the bare mlp step."""
     bare: list[float] = []
@@ -82,18 +120,21 @@ def compare_job_loop(binaries: Path, rounds: int, seconds: float) -> None:
 
 
 def main() -> None:
+    every = [*WORKLOADS, *INPUT_WORKLOADS, "job"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", type=Path, help="the folder that holds actorflow-bench")
-    parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "job"], metavar="WORKLOAD")
+    parser.add_argument("--only", nargs="+", choices=every, metavar="WORKLOAD")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=2.0, help="for each timing")
     args = parser.parse_args()
-    chosen = args.only or [*WORKLOADS, "job"]
+    chosen = args.only or every
 
-    print(f"{'workload':<10}{'actorflow us':>14}{'peer us':>14}{'ratio':>8}   rounds         peer")
-    for workload in WORKLOADS:
-        if workload in chosen:
-            compare_step(args.binaries, workload, args.rounds, args.seconds)
+    if steps := [workload for workload in WORKLOADS if workload in chosen]:
+        print(f"{'workload':<10}{'actorflow us':>14}{'peer us':>14}{'ratio':>8}   rounds{'':9}peer")
+    for workload in steps:
+        compare_step(args.binaries, workload, args.rounds, args.seconds)
+    if inputs := [workload for workload in INPUT_WORKLOADS if workload in chosen]:
+        compare_inputs(args.binaries, inputs, args.rounds, args.seconds)
     if "job" in chosen:
         compare_job_loop(args.binaries, args.rounds, args.seconds)
 
