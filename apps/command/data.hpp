@@ -2,6 +2,7 @@
 #pragma once
 
 #include <actorflow/data_tools.hpp>
+#include <actorflow/error.hpp>
 
 namespace CLI {
 class App;

@@ -1,6 +1,7 @@
 #include "schema/fail.hpp"
 #include "storage/records/record_reader.hpp"
-#include "storage/tables/cells.hpp"
+#include "storage/records/tfrecord.hpp"
+#include "storage/tables/keyed_table.hpp"
 #include "storage/tables/table_file.hpp"
 #include "storage/text/text_file.hpp"
 
@@ -34,7 +35,7 @@ Component component_of(const TableColumn& column) {
 std::shared_ptr<const TableFile> open_table(const DataFile& file,
                                             const std::vector<TableColumn>& columns,
                                             const TableOptions& options) {
-  if (starts_with_tfrecord(file.head(12))) return open_example_table(file, columns, options);
+  if (is_tfrecord_file(file)) return open_example_table(file, columns, options);
   const std::string start = opening(TextFile{file});
   if (starts_with_any(start, {"{\"", "{}", "{'", "[{"})) {
     return open_json_table(file, columns, options);
@@ -71,8 +72,9 @@ Dataset read_table(const Files& files, const std::vector<TableColumn>& columns,
   require(!columns.empty(), "read_table needs at least one column");
   Components components;
   for (const TableColumn& column : columns) components.push_back(component_of(column));
-  const auto open = [columns, leading = open_leading_table(files, columns, options)](
-                        const DataFile& file) -> std::shared_ptr<const RecordFile> {
+  const LeadingTable leading = open_leading_table(files, columns, options);
+  if (leading.table->describe().columns.empty()) require_named_columns(files, columns, options);
+  const auto open = [columns, leading](const DataFile& file) -> std::shared_ptr<const RecordFile> {
     const DataFile& known = leading.table->file();
     if (file.name() == known.name() && file.size() == known.size()) return leading.table;
     return open_table(file, columns, leading.options);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "schema/fail.hpp"
+#include "storage/tables/json_table.hpp"
 #include "storage/tools/data_source.hpp"
 
 namespace actorflow {
@@ -22,6 +23,13 @@ DType kind_for(DType dtype) {
   require(!is_complex(dtype), "a tf.Example cannot hold {} values", dtype);
   if (dtype == DType::string) return dtype;
   return is_floating(dtype) ? DType::float32 : DType::int64;
+}
+
+bool holds_integers(const ColumnSurvey& survey, std::optional<DType> chosen) {
+  if (chosen == DType::string || survey.numbers == 0 || survey.integers < survey.numbers)
+    return false;
+  // Text that is said to be numeric may be fractions in JSON's quotes.
+  return survey.texts == 0 || (chosen && survey.long_integers > 0);
 }
 
 TableColumn column_for(const ColumnSurvey& survey, std::optional<DType> chosen) {
@@ -47,22 +55,25 @@ Payloads::Payloads(const Files& files, const DataOptions& options)
 Dataset Payloads::open_table_rows(const Files& files, const DataOptions& options) {
   const TableSurvey table = survey_table(files, options.table, {.stop = options.stop});
   const std::vector<std::optional<DType>> chosen = chosen_dtypes(files, table, options);
+  require(!table.columns.empty(), "{} has no columns", files.description());
+  has_lists_ = are_json_lines(files, options.table);
   std::vector<TableColumn> columns;
   for (size_t i = 0; i < chosen.size(); ++i) {
-    const ColumnSurvey& survey = table.columns[i];
+    ColumnSurvey survey = table.columns[i];
+    if (has_lists_) survey.least_width = survey.most_width;
     TableColumn& column = columns.emplace_back(column_for(survey, chosen[i]));
-    // Integers stay integers where some are missing, which a column of int64 cannot say.
-    const bool integers = chosen[i] != DType::string && survey.numbers > 0 &&
-                          survey.integers == survey.numbers &&
-                          (survey.texts == 0 || (chosen[i] && survey.long_integers > 0));
+    const bool integers = holds_integers(survey, chosen[i]);
+    // A table's int64 cannot be missing, and its float64 would round long integers.
+    if (integers && has_lists_) column.dtype = DType::int64;
     if (integers && survey.long_integers > 0 && column.dtype != DType::int64)
       column.dtype = DType::string;
     features_.push_back({survey.name, integers ? DType::int64 : kind_for(column.dtype)});
   }
-  return read_table(files, columns, options.table);
+  return (has_lists_ ? read_json_lists : read_table)(files, columns, options.table);
 }
 
 bool Payloads::is_missing(const Feature& feature, const Tensor& values) const {
+  if (has_lists_) return values.size() == 0;
   if (format_ != DataFormat::table || values.dtype() == DType::int64) return false;
   if (values.dtype() != DType::string)
     return std::ranges::all_of(values.values<double>(),

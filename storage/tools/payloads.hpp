@@ -37,6 +37,8 @@ class Payloads {
   void add_integers(const Feature& feature, const Tensor& values);
 
   DataFormat format_;
+  /// Whether each cell is a list of any length.
+  bool has_lists_ = false;
   MissingValues missing_;
   std::vector<Feature> features_;
   std::optional<Dataset> dataset_;

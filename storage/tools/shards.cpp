@@ -1,4 +1,5 @@
 #include "schema/fail.hpp"
+#include "storage/tables/json_table.hpp"
 #include "storage/tools/data_source.hpp"
 
 namespace actorflow {
@@ -8,15 +9,16 @@ namespace {
 Dataset read_table_rows(const Files& files, const DataOptions& options) {
   const TableSurvey table = survey_table(files, options.table, {.stop = options.stop});
   const std::vector<std::optional<DType>> chosen = chosen_dtypes(files, table, options);
+  const bool lists = are_json_lines(files, options.table);
   std::vector<TableColumn> columns;
   for (size_t i = 0; i < chosen.size(); ++i) {
     const ColumnSurvey& survey = table.columns[i];
-    if (survey.least_width != survey.most_width) continue;
+    if (survey.least_width != survey.most_width && !lists) continue;
     columns.push_back(
         {survey.name, chosen[i].value_or(DType::string), std::max<int64_t>(survey.most_width, 1)});
   }
   require(!columns.empty(), "{} has no column of one width to read", files.description());
-  return read_table(files, columns, options.table);
+  return (lists ? read_json_lists : read_table)(files, columns, options.table);
 }
 
 }  // namespace
@@ -28,9 +30,13 @@ ShardReport measure_shards(const Files& files, int workers, ShardPolicy policy,
   const Dataset records = format == DataFormat::table
                               ? read_table_rows(files, options)
                               : read_records(files, format, options.table.read);
-  constexpr int64_t batch_of_a_worker = 16;
+  // Only the count matters, and records of different shapes could not be batched.
+  const Dataset marks = records.map(
+      [mark = Tensor::scalar(true)](const Tensors& /*record*/) { return Tensors{mark}; },
+      {{"", {DType::boolean, {}}}});
+  constexpr int64_t batch_of_a_worker = 256;
   const DistributedDataset distributed = distribute_dataset(
-      records.batch(batch_of_a_worker * workers), {.replicas = workers, .policy = policy});
+      marks.batch(batch_of_a_worker * workers), {.replicas = workers, .policy = policy});
   ShardReport report{.decision = distributed.decision()};
   std::map<int, InputStats> shares;
   for (int worker = 0; worker < workers; ++worker) {
