@@ -56,6 +56,8 @@ class ExampleTable final : public TFRecords<TableFile> {
     return {.format = fmt::format("TFRecords of tf.Example, {}", to_string(file().compression()))};
   }
 
+  bool is_unordered() const override { return true; }
+
   Decoded decode(std::span<const RawRecord> records) const override {
     ExampleReader reader;
     std::vector<std::span<const size_t>> columns_by_key;

@@ -190,7 +190,9 @@ TableSurvey survey_table(const Files& files, const TableOptions& options,
     check_same_columns(*leading.table, *table);
     surveyor.read(table);
   }
-  return std::move(surveyor).finish();
+  TableSurvey survey = std::move(surveyor).finish();
+  if (leading.table->is_unordered()) std::ranges::sort(survey.columns, {}, &ColumnSurvey::name);
+  return survey;
 }
 
 TableColumn infer_column(const ColumnSurvey& survey) {

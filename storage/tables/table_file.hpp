@@ -13,6 +13,8 @@ class TableFile : public RecordFile {
 
   /// Its `format` and `has_names`, with the columns that every row has and no counts.
   virtual TableSurvey describe() const = 0;
+  /// Whether the order of its columns means nothing, so that they are listed by name.
+  virtual bool is_unordered() const { return false; }
   /// Counts the whole rows among `records`, none of which has `damage`, and lists the others. The
   /// result's columns are joined with those of other chunks by name; `missing` is worked out later.
   virtual TableSurvey survey(std::span<const RawRecord> records,

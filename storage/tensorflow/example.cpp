@@ -120,8 +120,45 @@ std::string_view read_any_entry(std::string_view entry, Feature& feature) {
   if (runs == feature.first_run + 1) {
     feature.first_run = -1;
     feature.wire = last_run;
+    const char* at = last_run.begin();
+    if (feature.dtype == DType::int64 && feature.count > 0)
+      feature.integer = static_cast<int64_t>(protozero::decode_varint(&at, last_run.end()));
   }
   return key;
+}
+
+template <class Word>
+Word load(const char* bytes) {
+  Word word;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
+}
+
+/// Keys are short, so a call to `memcmp` would cost more than the comparison.
+bool are_equal(std::string_view a, std::string_view b) {
+  const size_t size = a.size();
+  if (size != b.size()) return false;
+  const auto ends_are_equal = [&]<class Word>(Word /*width*/) {
+    const size_t last = size - sizeof(Word);
+    return load<Word>(a.data()) == load<Word>(b.data()) &&
+           load<Word>(a.data() + last) == load<Word>(b.data() + last);
+  };
+  if (size < 4 || size > 16) return a == b;
+  return size < 8 ? ends_are_equal(uint32_t{}) : ends_are_equal(uint64_t{});
+}
+
+/// False unless `run` is one varint of up to eight bytes. It reads the eight that end the run, and
+/// has no branch on the length, which is as hard to predict as the value.
+bool decode_lone_varint(std::string_view run, int64_t& value) {
+  if (run.empty() || run.size() > 8) return false;
+  constexpr uint64_t high_bits = 0x8080808080808080U;
+  const size_t unused = 8 * (8 - run.size());
+  uint64_t word = load<uint64_t>(run.end() - 8) >> unused;
+  if ((word & high_bits) != high_bits >> 8 >> unused) return false;
+  word = (word & 0x007f007f007f007fU) | (word & 0x7f007f007f007f00U) >> 1;
+  word = (word & 0x00003fff00003fffU) | (word & 0x3fff00003fff0000U) >> 2;
+  value = static_cast<int64_t>((word & 0x0fffffffU) | (word & 0x0fffffff00000000U) >> 4);
+  return true;
 }
 
 /// Most entries are short, and hold a key and then one run, each field ending where the entry does.
@@ -143,10 +180,20 @@ struct ShortEntry {
     run = {entries.data() + key_end + value_header, length};
     dtype = dtype_of_list(value[2]);
     return value[0] == tag(field::feature) && value[1] == length + 4 && is_list(value[2]) &&
-           value[3] == length + 2 && value[4] == tag(field::values) && value[5] == length;
+           value[3] == length + 2 && value[4] == tag(field::values) && value[5] == length &&
+           count_run();
+  }
+
+  /// Leaves longer integers and their lists to the general reader.
+  bool count_run() {
+    if (dtype == DType::int64) return decode_lone_varint(run, integer);
+    if (dtype == DType::float32) count = static_cast<int64_t>(run.size() / sizeof(float));
+    return dtype == DType::string || run.size() % sizeof(float) == 0;
   }
 
   size_t size = 0;
+  int64_t count = 1;
+  int64_t integer = 0;
   std::string_view key;
   DType dtype = DType::string;
   std::string_view run;
@@ -154,7 +201,7 @@ struct ShortEntry {
 
 }  // namespace
 
-void Feature::copy_to(void* target) const {
+void Feature::copy_runs_to(void* target) const {
   if (dtype == DType::string) {
     auto* next = static_cast<std::string*>(target);
     for_each_run(*this, [&](std::string_view run) { *next++ = run; });
@@ -201,7 +248,7 @@ uint32_t ExampleReader::look_up(std::string_view key) {
 
 inline Feature& ExampleReader::feature_for(std::string_view key) {
   uint32_t number = last_key_ == no_key ? first_key_ : keys_[last_key_].follower;
-  if (number == no_key || keys_[number].text != key) number = look_up(key);
+  if (number == no_key || !are_equal(keys_[number].text, key)) number = look_up(key);
   if (number == no_key) return unwanted_;
   last_key_ = number;
   if (!features_[number].named) named_.push_back(number);
@@ -211,8 +258,7 @@ inline Feature& ExampleReader::feature_for(std::string_view key) {
 void ExampleReader::read_entries(std::string_view entries) {
   while (!entries.empty()) {
     if (ShortEntry entry; entry.match(entries)) {
-      feature_for(entry.key) = {
-          true, true, entry.dtype, -1, count_values(entry.dtype, entry.run), entry.run};
+      feature_for(entry.key) = {true, true, entry.dtype, -1, entry.count, entry.run, entry.integer};
       entries.remove_prefix(entry.size);
       continue;
     }

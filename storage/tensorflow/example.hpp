@@ -1,6 +1,7 @@
 // TensorFlow's tf.Example: named lists of strings, floats or integers.
 #pragma once
 
+#include <cstring>
 #include <deque>
 #include <string_view>
 #include <unordered_map>
@@ -26,11 +27,27 @@ class ExampleReader {
     int32_t first_run = -1;
     int64_t count = 0;
     std::string_view wire{};
+    /// If the only run is one integer, its value.
+    int64_t integer = 0;
 
     /// To `count` elements of `dtype`.
-    void copy_to(void* target) const;
+    void copy_to(void* target) const {
+      if (count != 1 || first_run >= 0) return copy_runs_to(target);
+      if (dtype == DType::int64) {
+        *static_cast<int64_t*>(target) = integer;
+      } else if (dtype == DType::float32) {
+        std::memcpy(target, wire.data(), sizeof(float));
+      } else {
+        // Appending is quicker than assigning, which allows for overlap.
+        static_cast<std::string*>(target)->clear();
+        static_cast<std::string*>(target)->append(wire);
+      }
+    }
     /// Points `count` views at its strings.
     void view_strings(std::string_view* target) const;
+
+   private:
+    void copy_runs_to(void* target) const;
   };
 
   /// Finds every feature, and numbers the keys as they first come.
@@ -62,7 +79,7 @@ class ExampleReader {
 
   uint32_t add_key(std::string_view key);
   /// Where to put the feature of the key that comes next: nowhere that counts, if it is not wanted.
-  Feature& feature_for(std::string_view key);
+  [[gnu::always_inline]] inline Feature& feature_for(std::string_view key);
   uint32_t look_up(std::string_view key);
   void read_entries(std::string_view entries);
 

@@ -25,13 +25,6 @@ DType kind_for(DType dtype) {
   return is_floating(dtype) ? DType::float32 : DType::int64;
 }
 
-bool holds_integers(const ColumnSurvey& survey, std::optional<DType> chosen) {
-  if (chosen == DType::string || survey.numbers == 0 || survey.integers < survey.numbers)
-    return false;
-  // Text that is said to be numeric may be fractions in JSON's quotes.
-  return survey.texts == 0 || (chosen && survey.long_integers > 0);
-}
-
 TableColumn column_for(const ColumnSurvey& survey, std::optional<DType> chosen) {
   if (chosen)
     return {
@@ -62,7 +55,10 @@ Dataset Payloads::open_table_rows(const Files& files, const DataOptions& options
     ColumnSurvey survey = table.columns[i];
     if (has_lists_) survey.least_width = survey.most_width;
     TableColumn& column = columns.emplace_back(column_for(survey, chosen[i]));
-    const bool integers = holds_integers(survey, chosen[i]);
+    // Strings that are said to be numeric may be fractions, in a format that has types.
+    const bool may_parse_text = survey.texts > 0 && (!chosen[i] || has_lists_);
+    const bool integers = chosen[i] != DType::string && survey.numbers > 0 &&
+                          survey.integers == survey.numbers && !may_parse_text;
     // A table's int64 cannot be missing, and its float64 would round long integers.
     if (integers && has_lists_) column.dtype = DType::int64;
     if (integers && survey.long_integers > 0 && column.dtype != DType::int64)
@@ -109,7 +105,8 @@ void Payloads::add_integers(const Feature& feature, const Tensor& values) {
     return example_.add(feature.name, integers_);
   }
   if (values.dtype() == DType::float64) {
-    for (const double value : values.values<double>()) require_int64(!std::isnan(value), value);
+    for (const double value : values.values<double>())
+      require_int64(value == std::trunc(value), value);
   } else if (values.dtype() == DType::uint64) {
     for (const uint64_t value : values.values<uint64_t>()) require_int64(value <= INT64_MAX, value);
   }
