@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 seconds=$1
 shift
-(($# > 0)) || set -- npy tensorflow_variables native_graph tensorflow_graph
+(($# > 0)) || set -- csv lines npy tensorflow_variables native_graph tensorflow_graph
 data=tests/data/tensorflow
 corpus=build/fuzz/corpus
 actorflow=build/release/bin/actorflow
@@ -18,6 +18,12 @@ for graph in $data/*.pb $data/*/*.meta $data/*/saved_model.pb; do
   cp "$graph" "$corpus/tensorflow_graph/${graph//\//-}"
   $actorflow run "$graph" --save-graph "$corpus/native_graph/${graph//\//-}"
 done
+
+mkdir -p $corpus/{csv,lines}
+printf 'Title\nid;name;x\n1;"a""\nb";1,5\r\n2;K\xf6ln;?\n3;c;1.234,5\n' >$corpus/csv/european
+printf '0,1,2\n1.5, 007,$3\n4,5,6\n7,8,1e9\nTotal,1,2\n' >$corpus/csv/numbers
+iconv -f latin1 -t utf-16 $corpus/csv/european >$corpus/csv/wide
+cp $corpus/csv/{european,wide} $corpus/lines
 
 for name in "$@"; do
   "build/fuzz/bin/fuzz-$name" "$corpus/$name" -max_total_time="$seconds" -timeout=10 \
