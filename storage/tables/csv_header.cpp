@@ -115,8 +115,9 @@ class StartFinder {
     fits_.resize(rows_.size());
     for (size_t i = rows_.size(); i-- > 0;) {
       const std::vector<SampleCell>& cells = rows_[i].cells;
+      if (cells.empty()) continue;
       below.resize(std::max(below.size(), cells.size()));
-      const bool counts = width_ == 1 || rows_[i].filled() > 1 || !is_title(i);
+      const bool counts = width_ == 1 || rows_[i].extent() > 1 || cells[0].kind != SampleCell::text;
       for (size_t column = 0; column < cells.size(); ++column) {
         Fit& seen = below[column];
         const bool is_number = cells[column].kind == SampleCell::number;
@@ -151,14 +152,16 @@ class StartFinder {
     return rows_[i].cells.size() >= width_ && rows_[i].extent() <= width_;
   }
 
-  /// A comment, or one text at the start of its line. A damaged row is never passed over.
+  /// A comment, or text with few fields after it. A damaged row is never passed over.
   bool is_title(size_t i) const {
     const SampleRow& row = rows_[i];
     if (row.is_damaged) return false;
     if (row.bytes.starts_with('#') && (!is_full_width(i) || row.bytes.starts_with("# "))) {
       return true;
     }
-    return width_ > 1 && row.extent() == 1 && row.cells[0].kind == SampleCell::text;
+    const bool is_short = !is_full_width(i) && row.extent() * 2 < width_ &&
+                          (fits_[i].numbers == 0 || fits_[i].texts > 0);
+    return width_ > 1 && row.cells[0].kind == SampleCell::text && (row.extent() == 1 || is_short);
   }
 
   bool is_clearly_data(size_t i) const {

@@ -135,12 +135,14 @@ class CsvTable final : public TextRecords<TableFile> {
 
   std::string wrong_width(const RawRecord& record, size_t fields) const {
     const size_t columns = layout_.names.size();
+    std::string advice =
+        fields > columns ? ". A value with the delimiter in it must be in quotes" : "";
+    if (record.line == layout_.first.line)
+      advice += ". If the table begins on another line, give --title-lines";
     return problem_at(
         record, std::min(fields, columns),
-        fmt::format(
-            "the row has {} field{}, but the table has {} (it is read as {}){}", fields,
-            fields == 1 ? "" : "s", columns, format(),
-            fields > columns ? ". A value with the delimiter in it must be in quotes" : ""));
+        fmt::format("the row has {} field{}, but the table has {} (it is read as {}){}", fields,
+                    fields == 1 ? "" : "s", columns, format(), advice));
   }
 
   CsvLayout layout_;

@@ -16,6 +16,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::string_view typographic_minus = "\u2212";
+constexpr std::string_view no_break_space = "\u00A0";
 constexpr std::array group_separators{" "sv, "'"sv, "\u00A0"sv, "\u202F"sv, "\u2009"sv, "\u2019"sv};
 constexpr std::array decorations{"$"sv, "%"sv, "\u20AC"sv, "\u00A3"sv, "\u00A5"sv, "\u20B9"sv,
                                  "("sv, ")"sv, "-"sv,      " "sv,      "\u00A0"sv, "\u202F"sv};
@@ -94,6 +95,8 @@ bool is_decorated(std::string_view text) {
 
 Parsed to_plain(std::string_view text, Decimal decimal, std::string& plain) {
   text = trim_spaces(text);
+  remove_prefix(text, no_break_space);
+  remove_suffix(text, no_break_space);
   if (std::ranges::none_of(text, is_digit) || std::ranges::any_of(text, is_foreign_letter))
     return Parsed::not_a_number;
   const auto with_point = plain_form(text, '.');

@@ -101,6 +101,7 @@ TEST_CASE("a file without a header keeps its first row", "[tables]") {
     CHECK(table.names() == Texts{"1", "2", "3", "4"});
     CHECK(table.rows() == clean_rows);
   }
+  CHECK(TableText{"Census, 1994\n1,2,3,4,9\n5,3,7,8,1\n"}.survey().rows == 2);
   CHECK(TableText{"?,a\n1,b\n2,a\n"}.survey().rows == 3);
   CHECK(TableText{"Ann,,\nBob,1,2\nCy,3,5\n"}.survey().rows == 3);
   CHECK(TableText{"1,2,3\n4,5,6\n7,8,9\n3,3,3\n"}.survey().rows == 4);

@@ -21,7 +21,7 @@ ColumnSurvey survey_of(const Texts& values) {
 DType inferred(const Texts& values) { return infer_column(survey_of(values)).dtype; }
 
 TEST_CASE("numbers are read in the ways that people write them", "[tables]") {
-  CHECK(read_as(DType::float64, {"+1.5", "−2", "1E3", ".5", "\" 7 \"", "-inf", "1,234.5",
+  CHECK(read_as(DType::float64, {"+1.5\u00A0", "−2", "1E3", ".5", "\" 7 \"", "-inf", "1,234.5",
                                  "1 234 567", "1'000", "1,234"}) ==
         Texts{"1.5", "-2", "1000", "0.5", "7", "-inf", "1234.5", "1234567", "1000", "1234"});
   CHECK(read_as(DType::float64, {"1.234,5", "1\u00A0234,5", "1,234", "1.234", "1,5e2"}) ==
