@@ -55,7 +55,9 @@ const char* RecordReader::cut(char* buffer, size_t size, std::vector<RawRecord>&
   } catch (const Error& error) {
     if (error.code() != ErrorCode::data_loss) throw;
     ended_ = true;
-    damage = "the compressed data is damaged or truncated, and nothing after it can be read";
+    damage = file_->file().compression() == Compression::none
+                 ? "the file is truncated"
+                 : "the compressed data is damaged or truncated, and nothing after it can be read";
   }
   std::memset(buffer + filled, 0, chunk_padding);
   const uint64_t start = at_.offset;

@@ -1,4 +1,4 @@
-#include <actorflow/distribute.hpp>
+#include <actorflow/data_tools.hpp>
 
 #include "tests/support/tfrecords.hpp"
 
@@ -50,6 +50,9 @@ TEST_CASE("an array file of another size than its header promises is an error", 
       const WholePass pass = read(cut, {.skip_damaged = true});
       CHECK(pass.elements.size() == 3);
       CHECK(pass.skipped == 1);
+      const DataReport report = inspect_data(scratch / "a");
+      CHECK_THAT(report.damage.at(0),
+                 Contains(put == put_file ? "offset 21: the file is truncated" : "truncated"));
     }
     CHECK_THROWS_WITH(read(whole + "more"), Contains("goes on"));
     CHECK_THROWS_WITH(read(whole.substr(0, 6)), Contains("inside its header"));
