@@ -135,7 +135,7 @@ Word load(const char* bytes) {
 }
 
 /// Keys are short, so a call to `memcmp` would cost more than the comparison.
-bool are_equal(std::string_view a, std::string_view b) {
+[[gnu::always_inline]] inline bool are_equal(std::string_view a, std::string_view b) {
   const size_t size = a.size();
   if (size != b.size()) return false;
   const auto ends_are_equal = [&]<class Word>(Word /*width*/) {
