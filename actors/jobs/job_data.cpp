@@ -1,6 +1,7 @@
 #include "actors/jobs/job_data.hpp"
 
 #include "actors/jobs/array_examples.hpp"
+#include "actors/jobs/table/table_examples.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -13,11 +14,16 @@ int64_t default_window(const Examples& training) {
   return std::max<int64_t>(streamed_window_bytes / record_bytes(training.records), 1);
 }
 
+JobData load_files(const JobFile& job, const TrainOptions& options, Holdout& holdout) {
+  if (job.table) return load_table(job, options, holdout);
+  return job.text ? load_text(*job.text) : load_arrays(job, holdout);
+}
+
 }  // namespace
 
-JobData JobData::load(const JobFile& job) {
+JobData JobData::load(const JobFile& job, const TrainOptions& options) {
   Holdout holdout{job.validation.holdout};
-  JobData data = job.text ? load_text(*job.text) : load_arrays(job, holdout);
+  JobData data = load_files(job, options, holdout);
   Examples& training = data.training;
   require(job.validation.holdout < training.count,
           "{}: holding out {} of {} records leaves none to train on", job.validation.holdout_place,

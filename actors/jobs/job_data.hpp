@@ -6,6 +6,8 @@
 
 namespace actorflow {
 
+struct TableEncoding;
+
 /// Labels that can be checked only once the model's outputs are known.
 struct LabelFile {
   std::filesystem::path path;
@@ -15,7 +17,7 @@ struct LabelFile {
 
 struct JobData {
   /// Reads every file once, so that none fails later, and takes out the validation records.
-  static JobData load(const JobFile& job);
+  static JobData load(const JobFile& job, const TrainOptions& options = {});
 
   /// The training steps' input.
   Dataset training_batches(int64_t size) const {
@@ -30,6 +32,10 @@ struct JobData {
   /// What it took to read those into memory.
   InputStats loading{};
   std::vector<LabelFile> label_files{};
+  /// Null unless the data is a table.
+  std::shared_ptr<const TableEncoding> table{};
+  /// As in `TrainResult`.
+  std::map<std::string, int64_t> unseen{};
   int64_t shuffle_window = 0;
 };
 

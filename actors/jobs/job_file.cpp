@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "actors/jobs/table/table_scores.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -19,12 +20,18 @@ DataFiles read_files(const Settings& files) {
 }
 
 void read_data(const Settings& data, JobFile& job) {
-  data.allow(
-      {"train", "validation", "test", "text", "scale", "offset", "shuffle_buffer", "stream"});
-  if (data.has("text")) {
-    for (const char* key : {"train", "validation", "test", "stream"}) {
-      if (data.has(key)) data.reject(key, "cannot be used beside data.text");
+  data.allow({"train", "validation", "test", "text", "table", "scale", "offset", "shuffle_buffer",
+              "stream"});
+  const auto forbid = [&](const Settings::Names& keys, std::string_view kind) {
+    for (const std::string_view key : keys) {
+      if (data.has(key)) data.reject(key, fmt::format("cannot be used beside data.{}", kind));
     }
+  };
+  if (data.has("table")) {
+    forbid({"train", "validation", "test", "text", "scale", "offset"}, "table");
+    job.table = TableSpec::read(data.table("table"));
+  } else if (data.has("text")) {
+    forbid({"train", "validation", "test", "stream"}, "text");
     job.text = TextSpec::read(data.table("text"));
   } else {
     job.training_files = read_files(data.table("train"));
@@ -46,20 +53,36 @@ void read_layers(const Settings& root, JobFile& job) {
   }
 }
 
+bool suits(const LossSpec& loss, Task task) {
+  if (task == Task::regression) return loss.labels == LossSpec::Labels::numbers;
+  return loss.labels ==
+         (task == Task::binary ? LossSpec::Labels::probabilities : LossSpec::Labels::classes);
+}
+
 void read_model(const Settings& root, JobFile& job) {
   if (root.has("model")) {
+    if (job.table) root.reject("model", "cannot be used beside data.table");
     if (root.has("layers")) root.reject("model", "cannot be used beside [[layers]]");
     job.model = ModelSpec::read(root.table("model"));
   } else {
     read_layers(root, job);
   }
   job.loss = read_loss(root.table("loss"));
+  if (job.table && !suits(job.loss, job.table->task)) {
+    root.table("loss").reject(
+        "type", fmt::format("does not suit the task \"{}\": binary takes sigmoid_cross_entropy, "
+                            "multiclass softmax_cross_entropy, and regression a mean error",
+                            to_string(job.table->task)));
+  }
   if (job.model && job.model->probabilities && job.loss.labels == LossSpec::Labels::numbers)
     root.table("model").reject("probabilities", "goes only with a cross-entropy loss");
 }
 
 void read_training(const Settings& training, JobFile& job) {
-  training.allow({"batch_size", "epochs", "steps"});
+  training.allow({"batch_size", "epochs", "steps", "threads"});
+  const int64_t threads = training.integer("threads", 0, 0);
+  if (threads > 1024) training.reject("threads", "must be at most 1024");
+  job.threads = static_cast<int>(threads);
   job.batch_size = training.integer("batch_size", 1, 128);
   if (training.has("steps")) job.steps = training.integer("steps", 0);
   if (training.has("epochs") || !job.steps) job.epochs = training.integer("epochs", 0, 10);
@@ -71,14 +94,19 @@ void read_validation(const Settings& validation, JobFile& job) {
   spec.holdout = validation.integer("holdout", 0, 0);
   spec.holdout_place = validation.place("holdout");
   spec.every_steps = validation.integer("every_steps", 0, 0);
-  spec.metric = validation.choice("metric", {"loss", job.loss.metric_name}, "loss");
+  spec.metric = validation.choice("metric",
+                                  job.table ? TableScores::names(job.table->task)
+                                            : Settings::Names{"loss", job.loss.metric_name},
+                                  "loss");
   spec.patience = validation.integer("patience", 0, 0);
   spec.min_delta = validation.number("min_delta", 0);
   spec.test_best = validation.boolean("test_best", false);
   if (spec.min_delta < 0) validation.reject("min_delta", "cannot be negative");
-  if (spec.files && spec.holdout > 0)
-    validation.reject("holdout", "cannot be used beside data.validation");
-  if (!spec.files && spec.holdout == 0 && (spec.patience > 0 || spec.test_best)) {
+  const bool has_files = spec.files || (job.table && !job.table->validation.empty());
+  if (has_files && spec.holdout > 0)
+    validation.reject("holdout", fmt::format("cannot be used beside data.{}validation",
+                                             job.table ? "table." : ""));
+  if (!has_files && spec.holdout == 0 && (spec.patience > 0 || spec.test_best)) {
     validation.reject(spec.test_best ? "test_best" : "patience",
                       "needs records to validate on: set validation.holdout or data.validation");
   }
@@ -114,18 +142,23 @@ void apply_options(const TrainOptions& options, JobFile& job) {
     job.epochs = options.epochs;
   }
   job.seed = options.seed.value_or(job.seed);
+  if (options.threads != 0) job.threads = options.threads;
   job.checkpoint_every = options.checkpoint_every.value_or(job.checkpoint_every);
 }
 
 }  // namespace
 
 JobFile JobFile::load(const std::filesystem::path& path, const TrainOptions& options) {
-  const Settings root = Settings::parse(path, options.overrides);
+  JobFile job = read(Settings::parse(path, options.overrides), options);
+  if (job.folder.empty()) job.folder = "runs" / path.stem();
+  return job;
+}
+
+JobFile JobFile::read(const Settings& root, const TrainOptions& options) {
   root.allow({"seed", "data", "layers", "model", "loss", "optimizer", "training", "validation",
               "checkpoints", "warm_start"});
   JobFile job;
   job.seed = root.integer("seed", 0, 0);
-  job.folder = "runs" / path.stem();
   read_data(root.table("data"), job);
   read_model(root, job);
   job.optimizer = read_optimizer(root.table("optimizer"));

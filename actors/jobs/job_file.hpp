@@ -6,6 +6,7 @@
 
 #include "actors/jobs/imported_model.hpp"
 #include "actors/jobs/settings.hpp"
+#include "actors/jobs/table/table_spec.hpp"
 #include "actors/jobs/text_examples.hpp"
 
 namespace actorflow {
@@ -53,10 +54,13 @@ struct ValidationSpec {
 
 struct JobFile {
   static JobFile load(const std::filesystem::path& path, const TrainOptions& options);
+  /// The overrides are already in `root`.
+  static JobFile read(const Settings& root, const TrainOptions& options);
 
   uint64_t seed = 0;
-  /// If it is set, it takes the place of the training and test files.
+  /// If one of these is set, it takes the place of the array files.
   std::optional<TextSpec> text;
+  std::optional<TableSpec> table;
   DataFiles training_files;
   std::optional<DataFiles> test_files;
   double scale = 1;
@@ -73,6 +77,8 @@ struct JobFile {
   OptimizerSpec optimizer;
 
   int64_t batch_size = 0;
+  /// 0 is every core.
+  int threads = 0;
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
   ValidationSpec validation;
@@ -83,6 +89,8 @@ struct JobFile {
   int64_t checkpoint_every = 0;
   std::optional<WarmStart> warm_start;
 };
+
+TrainResult train(const JobFile& job, const TrainOptions& options);
 
 LayerSpec read_layer(const Settings& layer);
 LossSpec read_loss(const Settings& loss);

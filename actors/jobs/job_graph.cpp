@@ -5,6 +5,7 @@
 #include <actorflow/ops.hpp>
 
 #include "actors/jobs/array_examples.hpp"
+#include "actors/jobs/table/table_scores.hpp"
 #include "ops/node.hpp"
 #include "schema/fail.hpp"
 
@@ -42,35 +43,52 @@ Input training_input(Graph& graph, const JobData& data, int64_t batch_size) {
 }  // namespace
 
 JobGraph::JobGraph(const JobFile& job, const JobData& data)
-    : job_{job}, steps_per_epoch_{(data.training.count - 1) / job.batch_size + 1} {
-  const Outputs batch = apart_from_model(job, graph_, [&] {
+    : job_{job},
+      table_{data.table},
+      steps_per_epoch_{(data.training.count - 1) / job.batch_size + 1} {
+  Outputs batch = apart_from_model(job, graph_, [&] {
     input_ = training_input(graph_, data, job.batch_size);
     return input_.next();
   });
   batch_labels_ = batch.back();
+  batch.pop_back();
+  if (table_) table_inputs_.emplace(*table_, job.table->embedding_units);
   const Output outputs =
       job.model ? located_at(job.model->place, [&] { return import_model(batch[0], data); })
-                : predict(batch[0], true);
-  const Shape record = outputs.shape().slice(1, outputs.shape().rank());
-  // A label may be a sequence of classes, each with its list of scores.
-  const int label_rank = batch_labels_.shape().rank() - 1;
-  require(job.loss.labels != LossSpec::Labels::classes ||
-              (record.rank() >= 1 && (record.rank() == 1 || label_rank > 0)),
-          "{}: {} needs one list of scores for each record, but the last layer gives {}: flatten "
-          "before it",
-          job.model ? job.model->place : job.layers.back().place, job.loss.name, record);
-  for (const LabelFile& file : data.label_files) check_labels(file, job.loss, record);
+                : predict(batch, true);
+  require_outputs_fit(data, outputs.shape().slice(1, outputs.shape().rank()));
   training_loss_ = mean(job.loss.loss(outputs, as_targets(batch_labels_, outputs)));
   if (imported_) training_step_ = imported_->updates();
   training_step_.push_back(job.optimizer(training_loss_, steps_per_epoch_));
 
   const auto scope = graph_.name_scope("evaluation");
-  if (!imported_) features_ = graph_.placeholder<float>("features", batch[0].shape());
+  for (size_t i = 0; !imported_ && i < batch.size(); ++i) {
+    features_.push_back(graph_.placeholder("features", table_ ? batch[i].dtype() : DType::float32,
+                                           batch[i].shape()));
+  }
   labels_ = graph_.placeholder<double>("labels", batch_labels_.shape());
-  const Output predictions = imported_ ? outputs : predict(features_, false);
-  const Output targets = as_targets(labels_, predictions);
-  loss_ = mean(cast(job.loss.loss(predictions, targets), DType::float64));
-  metric_ = mean(cast(job.loss.metric(predictions, targets), DType::float64));
+  predictions_ = imported_ ? outputs : predict(features_, false);
+  const Output targets = as_targets(labels_, predictions_);
+  loss_ = mean(cast(job.loss.loss(predictions_, targets), DType::float64));
+  metric_ = mean(cast(job.loss.metric(predictions_, targets), DType::float64));
+}
+
+void JobGraph::require_outputs_fit(const JobData& data, const Shape& record) const {
+  const std::string& place = job_.model ? job_.model->place : job_.layers.back().place;
+  if (table_) {
+    const LabelEncoding& label = table_->label;
+    require(record == Shape{label.outputs()},
+            "{}: for the {} label {:?} the last layer must give [{}], not {}", place,
+            to_string(label.task), label.name, label.outputs(), record);
+  }
+  // A label may be a sequence of classes, each with its list of scores.
+  const int label_rank = batch_labels_.shape().rank() - 1;
+  require(job_.loss.labels != LossSpec::Labels::classes ||
+              (record.rank() >= 1 && (record.rank() == 1 || label_rank > 0)),
+          "{}: {} needs one list of scores for each record, but the last layer gives {}: flatten "
+          "before it",
+          place, job_.loss.name, record);
+  for (const LabelFile& file : data.label_files) check_labels(file, job_.loss, record);
 }
 
 Output JobGraph::scaled(const Output& features) const {
@@ -85,8 +103,8 @@ Output JobGraph::import_model(const Output& features, const JobData& data) {
   const Output input = apart_from_model(job_, graph_, [&] {
     // Large whole numbers, such as ids, would not survive float32.
     const bool whole = is_integer(spec.input_type.dtype) && job_.scale == 1 && job_.offset == 0;
-    features_ = identity(cast(features, whole ? DType::int64 : DType::float32));
-    return spec.fit(whole ? features_ : scaled(features_));
+    features_ = {identity(cast(features, whole ? DType::int64 : DType::float32))};
+    return spec.fit(whole ? features_[0] : scaled(features_[0]));
   });
   imported_.emplace(spec, graph_, input);
   Output outputs = cast(imported_->output(), DType::float32);
@@ -97,7 +115,7 @@ Output JobGraph::import_model(const Output& features, const JobData& data) {
     initialize(trial);
     Feeds feeds = imported_->feeds(false);
     const Tensors first = data.training.batches(1).iterator({.threads = 1}).next().value();
-    feeds.push_back({features_, first[0].cast(features_.dtype())});
+    feeds.push_back({features_[0], first[0].cast(features_[0].dtype())});
     shape = trial.run(feeds, {outputs})[0].shape();
     require(shape.rank() > 0 && shape[0] == 1,
             "the output \"{}\" must have a row for each record, but for one record it is {}",
@@ -108,8 +126,8 @@ Output JobGraph::import_model(const Output& features, const JobData& data) {
   return spec.probabilities ? as_logits(outputs, job_.loss.labels) : outputs;
 }
 
-Output JobGraph::predict(const Output& features, bool training) const {
-  Output x = scaled(features);
+Output JobGraph::predict(const Outputs& features, bool training) {
+  Output x = table_inputs_ ? (*table_inputs_)(features, training) : scaled(features[0]);
   for (const LayerSpec& layer : job_.layers) {
     x = located_at(layer.place, [&] { return layer.build(x, training); });
   }
@@ -128,6 +146,22 @@ int64_t JobGraph::parameter_count() const {
   return count;
 }
 
+StoredModel JobGraph::stored_model() const {
+  const Feeds switches = imported_ ? imported_->feeds(false) : Feeds{};
+  Program program{graph_, features_, {predictions_}};
+  for (const Feed& feed : switches) program.feeds.push_back(feed.tensor);
+  const Program pruned = prune(program);
+  StoredModel model{.graph = pruned.graph.to_def(),
+                    .output = pruned.fetches[0].name(),
+                    .labels = job_.loss.labels,
+                    .output_shape = predictions_.shape().slice(1, predictions_.shape().rank()),
+                    .prefers_best = job_.validation.test_best};
+  for (size_t i = 0; i < features_.size(); ++i) model.inputs.push_back(pruned.feeds[i].name());
+  for (size_t i = 0; i < switches.size(); ++i)
+    model.switches[pruned.feeds[features_.size() + i].name()] = switches[i].value;
+  return model;
+}
+
 void JobGraph::initialize(Session& session) const {
   if (imported_) imported_->initialize(session);
 }
@@ -144,22 +178,28 @@ Metrics JobGraph::evaluate(Session& session, const Examples& examples) const {
   DatasetIterator pass =
       examples.batches(batch_size)
           .iterator({.threads = examples.is_streamed() ? session.runtime().threads() : 1});
+  std::optional<TableScores> scores;
+  if (table_) scores.emplace(table_->label);
   double loss_sum = 0;
   double metric_sum = 0;
   while (const std::optional<Tensors> next = pass.next()) {
     const Tensors& batch = *next;
     const int64_t count = batch.back().shape()[0];
     Feeds feeds = imported_ ? imported_->feeds(false) : Feeds{};
-    feeds.push_back({features_, batch[0].cast(features_.dtype())});
-    feeds.push_back({labels_, batch[1].cast(DType::float64)});
-    const auto [loss, metric] = session.run(feeds, {loss_, metric_});
+    for (size_t i = 0; i < features_.size(); ++i)
+      feeds.push_back({features_[i], batch[i].cast(features_[i].dtype())});
+    feeds.push_back({labels_, batch.back().cast(DType::float64)});
+    const auto [loss, metric, predictions] = session.run(feeds, {loss_, metric_, predictions_});
+    if (scores) scores->add(predictions, batch.back());
     loss_sum += loss.item<double>() * static_cast<double>(count);
     metric_sum += metric.item<double>() * static_cast<double>(count);
   }
   const auto records = static_cast<double>(examples.count);
   const std::string name{job_.loss.metric_name};
-  return {{"loss", loss_sum / records},
-          {name, name == "rmse" ? std::sqrt(metric_sum / records) : metric_sum / records}};
+  Metrics metrics{{"loss", loss_sum / records},
+                  {name, name == "rmse" ? std::sqrt(metric_sum / records) : metric_sum / records}};
+  if (scores) scores->complete(metrics);
+  return metrics;
 }
 
 }  // namespace actorflow

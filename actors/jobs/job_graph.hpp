@@ -3,6 +3,8 @@
 #include <actorflow/input.hpp>
 
 #include "actors/jobs/job_data.hpp"
+#include "actors/jobs/stored_model.hpp"
+#include "actors/jobs/table/table_inputs.hpp"
 
 namespace actorflow {
 
@@ -20,6 +22,7 @@ class JobGraph {
   const Input& input() const { return input_; }
   int64_t steps_per_epoch() const { return steps_per_epoch_; }
   int64_t parameter_count() const;
+  StoredModel stored_model() const;
 
   /// For a session that was not restored.
   void initialize(Session& session) const;
@@ -31,19 +34,23 @@ class JobGraph {
   Output scaled(const Output& features) const;
   /// Also sets `features_`, through which evaluation feeds the same nodes.
   Output import_model(const Output& features, const JobData& data);
-  Output predict(const Output& features, bool training) const;
+  Output predict(const Outputs& features, bool training);
+  void require_outputs_fit(const JobData& data, const Shape& record) const;
   Output as_targets(const Output& labels, const Output& predictions) const;
 
   const JobFile& job_;
+  std::shared_ptr<const TableEncoding> table_;
   int64_t steps_per_epoch_;
   Graph graph_;
   Input input_;
   Output batch_labels_;
+  std::optional<TableInputs> table_inputs_;
   std::optional<ImportedModel> imported_;
   Output training_loss_;
   Targets training_step_;
-  Output features_;
+  Outputs features_;
   Output labels_;
+  Output predictions_;
   Output loss_;
   Output metric_;
 };

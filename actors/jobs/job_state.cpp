@@ -1,13 +1,21 @@
 #include "actors/jobs/job_state.hpp"
 
+#include "actors/jobs/table/encoding.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
 
-JobState::JobState(const JobFile& job, const JobData& data) : data_digest{data.digest} {
-  const Shape features = data.training.batches(1).components()[0].type.shape;
-  model = fmt::format("{} times {:.6g} plus {:.6g}", features.slice(1, features.rank()), job.scale,
-                      job.offset);
+JobState::JobState(const JobFile& job, const JobData& data, const StoredModel& stored)
+    : data_digest{data.digest} {
+  stored.store(for_predicting);
+  if (data.table) {
+    data.table->store(for_predicting);
+    model = data.table->description;
+  } else {
+    const Shape features = data.training.batches(1).components()[0].type.shape;
+    model = fmt::format("{} times {:.6g} plus {:.6g}", features.slice(1, features.rank()),
+                        job.scale, job.offset);
+  }
   for (const LayerSpec& layer : job.layers) {
     // Dropout has no bearing on what the weights mean.
     if (layer.description != "dropout") model += ", " + layer.description;
@@ -47,14 +55,16 @@ void JobState::restore(const Attrs& metadata, const std::filesystem::path& folde
 }
 
 Attrs JobState::to_metadata() const {
-  return {{"job/model", model},
-          {"job/input", input},
-          {"job/data_digest", data_digest},
-          {"job/score_at_last_gain", score_at_last_gain},
-          {"job/records", records},
-          {"job/loss", loss},
-          {"job/best_score", best_score},
-          {"job/validations_without_gain", validations_without_gain}};
+  Attrs metadata{{"job/model", model},
+                 {"job/input", input},
+                 {"job/data_digest", data_digest},
+                 {"job/score_at_last_gain", score_at_last_gain},
+                 {"job/records", records},
+                 {"job/loss", loss},
+                 {"job/best_score", best_score},
+                 {"job/validations_without_gain", validations_without_gain}};
+  for (const auto& [name, value] : for_predicting) metadata.set(name, value);
+  return metadata;
 }
 
 }  // namespace actorflow

@@ -3,19 +3,22 @@
 #include <limits>
 
 #include "actors/jobs/job_data.hpp"
+#include "actors/jobs/stored_model.hpp"
 
 namespace actorflow {
 
 /// What a job keeps in each checkpoint's metadata, beside the session's own state.
 struct JobState {
   /// That of a job before its first step.
-  JobState(const JobFile& job, const JobData& data);
+  JobState(const JobFile& job, const JobData& data, const StoredModel& stored);
 
   /// Throws unless `metadata` is from a job with the same model and input.
   void restore(const Attrs& metadata, const std::filesystem::path& folder,
                const WarningHandler& warn);
   Attrs to_metadata() const;
 
+  /// What `Model::load` needs: the graph that predicts, and a table's encoding.
+  Attrs for_predicting;
   std::string model;
   std::string input;
   std::string data_digest;

@@ -13,7 +13,7 @@
 namespace actorflow {
 namespace {
 
-constexpr size_t largest_file = size_t{1} << 20;
+constexpr size_t largest_file = size_t{16} << 20;
 /// The parser goes one call deeper for each part of a dotted key.
 constexpr size_t most_dots = 2000;
 
@@ -54,10 +54,35 @@ std::string describe(const toml::node& node) {
   return written.str();
 }
 
-toml::table parse_file(const std::filesystem::path& file) {
-  const std::string text = InputFile{file}.read(largest_file + 1);
-  require(text.size() <= largest_file, "{}: this is over 1 MB, so it is no job file",
-          file.string());
+std::vector<std::string> keys_in_order(const toml::table& table) {
+  std::vector<std::string> keys;
+  for (const auto& entry : table) keys.emplace_back(entry.first.str());
+  std::ranges::stable_sort(keys, {}, [&](const std::string& key) {
+    const toml::source_region& source = table.get(key)->source();
+    return std::tuple{!source.path, source.begin.line, source.begin.column};
+  });
+  return keys;
+}
+
+/// The library would write 0.003 with seventeen digits, and break lists into lines.
+std::string one_line(const toml::node& node) {
+  std::vector<std::string> parts;
+  if (const toml::table* table = node.as_table()) {
+    for (const std::string& key : keys_in_order(*table))
+      parts.push_back(fmt::format("{} = {}", key, one_line(*table->get(key))));
+    return fmt::format("{{ {} }}", fmt::join(parts, ", "));
+  }
+  if (const toml::array* list = node.as_array()) {
+    for (const toml::node& item : *list) parts.push_back(one_line(item));
+    return fmt::format("[{}]", fmt::join(parts, ", "));
+  }
+  if (const auto* number = node.as_floating_point()) return fmt::format("{}", number->get());
+  std::ostringstream written;
+  written << toml::toml_formatter{node, toml::format_flags::allow_unicode_strings};
+  return written.str();
+}
+
+toml::table parse_document(const std::filesystem::path& file, const std::string& text) {
   require(!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff"),
           "{}: the file is UTF-16, but TOML must be saved as UTF-8", file.string());
   std::istringstream lines{text};
@@ -111,6 +136,8 @@ void apply_override(toml::table& root, const std::string& assignment) {
 }
 
 }  // namespace
+
+std::string toml_text(const std::string& text) { return one_line(toml::value{text}); }
 
 struct Settings::Document {
   const toml::node* find(const std::string& name) const {
@@ -173,7 +200,15 @@ class Settings::Value {
 
 Settings Settings::parse(const std::filesystem::path& file,
                          const std::vector<std::string>& overrides) {
-  const auto document = std::make_shared<Document>(Document{file, parse_file(file)});
+  const std::string text = InputFile{file}.read(largest_file + 1);
+  require(text.size() <= largest_file, "{}: this is over 16 MB, so it is no job file",
+          file.string());
+  return parse_text(file, text, overrides);
+}
+
+Settings Settings::parse_text(const std::filesystem::path& file, const std::string& text,
+                              const std::vector<std::string>& overrides) {
+  const auto document = std::make_shared<Document>(Document{file, parse_document(file, text)});
   for (const std::string& assignment : overrides) {
     try {
       apply_override(document->root, assignment);
@@ -193,6 +228,13 @@ Settings::Value Settings::value(std::string_view key) const {
 }
 
 bool Settings::has(std::string_view key) const { return document_->find(name_of(key)) != nullptr; }
+
+std::vector<std::string> Settings::keys() const {
+  const toml::node* node = document_->find(name_);
+  return node == nullptr ? std::vector<std::string>{} : keys_in_order(*node->as_table());
+}
+
+std::string Settings::written(std::string_view key) const { return one_line(value(key).present()); }
 
 std::string Settings::place(std::string_view key) const {
   const toml::node* table = document_->find(name_);
@@ -265,10 +307,20 @@ std::string Settings::choice(std::string_view key, const Names& choices,
   return chosen;
 }
 
-std::filesystem::path Settings::path(std::string_view key) const {
-  const std::filesystem::path given = text(key);
+std::filesystem::path Settings::located(std::string_view key,
+                                        const std::filesystem::path& given) const {
   if (given.empty()) reject(key, "is empty");
-  return value(key).present().source().path ? document_->file.parent_path() / given : given;
+  const std::filesystem::path folder = document_->file.parent_path();
+  if (!value(key).present().source().path || folder.empty()) return given;
+  return given == "." ? folder : folder / given;
+}
+
+std::filesystem::path Settings::path(std::string_view key) const { return located(key, text(key)); }
+
+std::vector<std::filesystem::path> Settings::paths(std::string_view key) const {
+  std::vector<std::filesystem::path> all;
+  for (const std::string& given : texts(key)) all.push_back(located(key, given));
+  return all;
 }
 
 std::vector<int64_t> Settings::integers(std::string_view key, int64_t least) const {

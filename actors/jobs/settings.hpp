@@ -9,6 +9,9 @@
 
 namespace actorflow {
 
+/// In quotes, as TOML.
+std::string toml_text(const std::string& text);
+
 /// One table of the file. A table that is absent reads as an empty one.
 class Settings {
  public:
@@ -18,9 +21,17 @@ class Settings {
   static Settings parse(const std::filesystem::path& file,
                         const std::vector<std::string>& overrides);
 
+  /// Likewise, for the text that `file` is to have.
+  static Settings parse_text(const std::filesystem::path& file, const std::string& text,
+                             const std::vector<std::string>& overrides);
+
   /// Throws for any other key, suggesting the nearest of these.
   void allow(const Names& keys) const;
   bool has(std::string_view key) const;
+  /// In the file's order, and then those that overrides have set.
+  std::vector<std::string> keys() const;
+  /// The key's value, or else this table, as one line of TOML.
+  std::string written(std::string_view key = {}) const;
 
   Settings table(std::string_view key) const;
   std::vector<Settings> tables(std::string_view key) const;
@@ -37,6 +48,8 @@ class Settings {
                      const std::optional<std::string>& fallback = {}) const;
   /// A relative one starts from the file's folder or, in an override, from the current one.
   std::filesystem::path path(std::string_view key) const;
+  /// Empty if the key is absent.
+  std::vector<std::filesystem::path> paths(std::string_view key) const;
   /// A single value counts as a list of one.
   std::vector<int64_t> integers(std::string_view key, int64_t least) const;
   std::vector<double> numbers(std::string_view key) const;
@@ -55,6 +68,7 @@ class Settings {
       : document_{std::move(document)}, name_{std::move(name)} {}
   std::string name_of(std::string_view key) const;
   Value value(std::string_view key) const;
+  std::filesystem::path located(std::string_view key, const std::filesystem::path& given) const;
 
   std::shared_ptr<const Document> document_;
   /// The way to this table from the top, such as "layers[2]".

@@ -16,15 +16,15 @@ class Trainer {
   Trainer(const JobFile& job, const TrainOptions& options)
       : job_{job},
         options_{options},
-        data_{JobData::load(job)},
+        data_{JobData::load(job, options)},
         graph_{job, data_},
-        state_{job, data_},
+        state_{job, data_, graph_.stored_model()},
         session_{graph_.graph(),
                  {.checkpoints = job.folder,
                   .keep_checkpoints = job.keep_checkpoints,
                   .warm_start = job.warm_start,
                   .seed = job.seed,
-                  .runtime = Runtime{options.threads},
+                  .runtime = Runtime{job.threads},
                   .optimize = options.optimize,
                   .check_numerics = options.check_numerics,
                   .on_warning = options.on_warning}} {
@@ -55,6 +55,7 @@ class Trainer {
     result.input.skipped += data_.loading.skipped;
     result.records = state_.records;
     result.loss = state_.loss;
+    result.unseen = data_.unseen;
     result.digest = digest(session_.snapshot().variables);
     result.tested_step = result.step;
     if (data_.test && result.ending != Ending::interrupted) test(result);
@@ -135,17 +136,18 @@ class Trainer {
     options_.on_step(progress);
   }
 
-  /// Returns a score for which lower is better.
-  double validate(TrainProgress& progress) {
+  /// Returns a score for which lower is better, unless the metric has no value.
+  std::optional<double> validate(TrainProgress& progress) {
     progress.validation = graph_.evaluate(session_, *data_.validation);
-    const double value = progress.validation.at(job_.validation.metric);
-    const double score = job_.validation.metric == "accuracy" ? 1 - value : value;
+    const std::string& metric = job_.validation.metric;
+    const double value = progress.validation.at(metric);
+    const double score = metric == "accuracy" || metric == "auc" ? 1 - value : value;
     const bool gain = score < state_.score_at_last_gain - job_.validation.min_delta;
     if (gain) state_.score_at_last_gain = score;
     state_.validations_without_gain = gain ? 0 : state_.validations_without_gain + 1;
     progress.best_so_far = score < state_.best_score;
     if (progress.best_so_far) state_.best_score = score;
-    return score;
+    return std::isnan(score) ? std::nullopt : std::optional{score};
   }
 
   /// A step's loss is from before its update, so it cannot vouch for the weights that are saved.
@@ -165,16 +167,14 @@ class Trainer {
   }
 
   void test(TrainResult& result) {
-    const auto has_whole_best = [&] {
-      return std::ranges::any_of(verify_checkpoints(job_.folder), [](const CheckpointInfo& info) {
-        return info.score && info.damage.empty();
-      });
-    };
-    if (!job_.validation.test_best || !has_whole_best()) {
+    const std::optional<Checkpoint> chosen =
+        job_.validation.test_best ? read_best_checkpoint(job_.folder, options_.on_warning)
+                                  : std::nullopt;
+    if (!chosen) {
       result.metrics = graph_.evaluate(session_, *data_.test);
       return;
     }
-    result.tested_step = read_checkpoint(job_.folder, {.best = true}, options_.on_warning).step;
+    result.tested_step = chosen->step;
     Session best{
         graph_.graph(),
         {.warm_start = WarmStart{job_.folder, {.best = true}}, .runtime = session_.runtime()}};
@@ -203,10 +203,13 @@ class Trainer {
 
 }  // namespace
 
+TrainResult train(const JobFile& job, const TrainOptions& options) {
+  return Trainer{job, options}.run();
+}
+
 TrainResult train(const std::filesystem::path& job_file, const TrainOptions& options) {
   try {
-    const JobFile job = JobFile::load(job_file, options);
-    return Trainer{job, options}.run();
+    return train(JobFile::load(job_file, options), options);
   } catch (const std::filesystem::filesystem_error&) {
     throw Error::from_current_exception();
   }

@@ -2,17 +2,30 @@
 #pragma once
 
 #include <actorflow/import.hpp>
-#include <actorflow/job.hpp>
+#include <actorflow/model.hpp>
+#include <actorflow/table_job.hpp>
 
 namespace actorflow::command {
 
 struct TrainArguments {
+  /// One or the other is given.
   std::string job_file;
+  TableJob table;
   std::string device = "cpu";
   TrainOptions options;
   bool json = false;
 };
 void train(TrainArguments arguments);
+
+struct PredictArguments {
+  std::string folder;
+  std::vector<std::filesystem::path> data;
+  /// Empty for the checkpoint that was tested.
+  std::string choice;
+  int threads = 0;
+  PredictOptions options;
+};
+void predict(PredictArguments arguments);
 
 struct RunArguments {
   std::string graph;

@@ -7,6 +7,7 @@
 #include "apps/command/commands.hpp"
 #include "apps/command/data.hpp"
 #include "apps/command/flags.hpp"
+#include "apps/command/table_flags.hpp"
 
 namespace actorflow::command {
 namespace {
@@ -35,11 +36,62 @@ void add_device(CLI::App& app, std::string& device) {
                          [](const std::string& text) { return text == "cpu" || text == "gpu"; }));
 }
 
+CLI::Option* add_files(CLI::App& app, const std::string& flag,
+                       std::vector<std::filesystem::path>& patterns, const std::string& help) {
+  const auto store = [&patterns](const std::vector<std::string>& given) {
+    patterns.assign(given.begin(), given.end());
+  };
+  return app.add_option_function<std::vector<std::string>>(flag, store, help)
+      ->type_name("FILE")
+      ->check(check_form("a path", [](const std::string& text) { return !text.empty(); }));
+}
+
+void add_columns(CLI::App& app, const std::string& flag, std::vector<std::string>& columns,
+                 const std::string& help) {
+  app.add_option(flag, columns, help)->type_name("COLUMN")->allow_extra_args(false);
+}
+
+/// The flags of `train` that go with --data, and not with a job file.
+void add_table_job(CLI::App& app, TableJob& table) {
+  const size_t earlier = app.get_options().size();
+  CLI::Option* data =
+      add_files(app, "--data", table.data,
+                "Tables to infer a job from: CSV, JSON Lines or TFRecords of tf.Example");
+  data->needs(
+      app.add_option("--label", table.label, "What to predict: a name, or a position from 1")
+          ->type_name("COLUMN"));
+  add_files(app, "--test", table.test, "Tables to test on");
+  static const std::map<std::string, Task> tasks{
+      {"binary", Task::binary}, {"multiclass", Task::multiclass}, {"regression", Task::regression}};
+  app.add_option_function<std::string>(
+         "--task", [&table](const std::string& name) { table.task = tasks.at(name); },
+         "binary, multiclass or regression (default: inferred)")
+      ->type_name("TASK")
+      ->check(check_form("binary, multiclass or regression",
+                         [](const std::string& text) { return tasks.contains(text); }));
+  add_columns(app, "--numeric", table.numeric, "Read a column as numbers");
+  add_columns(app, "--categorical", table.categorical, "Read a column as categories");
+  add_columns(app, "--ignore", table.ignore, "Leave a column out");
+  add_table_flags(app, table.reading);
+  app.add_option_function<std::vector<std::string>>(
+         "--missing",
+         [&table](const std::vector<std::string>& texts) { table.reading.missing = texts; },
+         "A text that stands for a missing value, in place of ?, N/A and the like")
+      ->type_name("TEXT")
+      ->allow_extra_args(false);
+  const std::vector<CLI::Option*> options = app.get_options();
+  for (CLI::Option* option : std::span{options}.subspan(earlier)) {
+    option->group("Training on a table, with no job file");
+    if (option != data) option->needs(data);
+  }
+}
+
 void add_train(CLI::App& app, TrainArguments& arguments) {
   CLI::App& train_app =
       *app.add_subcommand("train", "Train a model, resuming from its last checkpoint");
   TrainOptions& options = arguments.options;
-  train_app.add_option("job", arguments.job_file, "A job file")->required()->type_name("JOB.toml");
+  train_app.add_option("job", arguments.job_file, "A job file, unless --data is given")
+      ->type_name("JOB.toml");
   train_app.add_option("--dir", options.folder, "The folder for checkpoints (default: runs/JOB)")
       ->type_name("DIR")
       ->check(check_form("a folder", [](const std::string& text) { return !text.empty(); }));
@@ -63,8 +115,41 @@ void add_train(CLI::App& app, TrainArguments& arguments) {
   train_app.add_flag("--no-optimize{false}", options.optimize, "Only prune the graph");
   train_app.add_flag("--json", arguments.json,
                      "End with the results as one line of JSON on stdout");
+  add_table_job(train_app, arguments.table);
   train_app.footer("Ctrl-C or SIGTERM saves and exits. Run the same command again to go on.");
-  train_app.callback([&arguments] { train(arguments); });
+  train_app.callback([&arguments] {
+    if (arguments.job_file.empty() == arguments.table.data.empty())
+      throw CLI::ValidationError{"train", "needs either a job file, or --data and --label"};
+    train(arguments);
+  });
+}
+
+void add_checkpoint_choice(CLI::App& app, std::string& choice, const std::string& help) {
+  app.add_option("--checkpoint", choice, help)
+      ->type_name("WHICH")
+      ->check(check_form("newest, best or a step", [](const std::string& text) {
+        return text == "newest" || text == "best" ||
+               text.find_first_not_of("0123456789") == std::string::npos;
+      }));
+}
+
+void add_predict(CLI::App& app, PredictArguments& arguments) {
+  CLI::App& predict_app =
+      *app.add_subcommand("predict", "Write a trained model's predictions to stdout, as CSV");
+  predict_app.add_option("dir", arguments.folder, "The job's folder")->required()->type_name("DIR");
+  add_files(predict_app, "--data", arguments.data,
+            "Files like the training data; no label is needed")
+      ->required();
+  add_columns(predict_app, "--keep", arguments.options.keep,
+              "Copy a column, such as an id, to the output");
+  predict_app.add_flag("--raw", arguments.options.raw,
+                       "Leave text that a spreadsheet would take for a formula as it is");
+  add_checkpoint_choice(predict_app, arguments.choice,
+                        "newest, best or a step (default: the one that the job tests)");
+  add_count(predict_app, "--threads", "N", arguments.threads,
+            "The thread budget (default: every core)", 1024);
+  add_table_flags(predict_app, arguments.options.reading);
+  predict_app.callback([&arguments] { predict(arguments); });
 }
 
 void add_step_flags(CLI::App& app, RunArguments& arguments) {
@@ -168,12 +253,7 @@ void add_checkpoint(CLI::App& app, CheckpointArguments& arguments) {
   add("verify", "Read every byte of each, and fail if any is damaged", verify_checkpoints);
   CLI::App* to_file =
       add("export", "Write one checkpoint's variables as a NumPy .npz file", export_checkpoint);
-  to_file->add_option("--checkpoint", arguments.choice, "newest (the default), best, or a step")
-      ->type_name("WHICH")
-      ->check(check_form("newest, best or a step", [](const std::string& text) {
-        return text == "newest" || text == "best" ||
-               text.find_first_not_of("0123456789") == std::string::npos;
-      }));
+  add_checkpoint_choice(*to_file, arguments.choice, "newest (the default), best, or a step");
   to_file->add_option("--out", arguments.out, "The file to write (default: DIR/step-N.npz)")
       ->type_name("FILE");
 }
@@ -183,10 +263,12 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "actorflow " ACTORFLOW_VERSION);
   app.require_subcommand(0, 1);
   TrainArguments train_arguments;
+  PredictArguments predict_arguments;
   RunArguments run_arguments;
   CheckpointArguments checkpoint_arguments;
   DataArguments data_arguments;
   add_train(app, train_arguments);
+  add_predict(app, predict_arguments);
   add_run(app, run_arguments);
   add_checkpoint(app, checkpoint_arguments);
   add_data(app, data_arguments);

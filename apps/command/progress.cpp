@@ -33,7 +33,8 @@ std::string as_clock(double seconds) {
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-std::string listed(const Metrics& metrics) {
+std::string listed(Metrics metrics) {
+  if (metrics.contains("log_loss")) metrics.erase("loss");  // They are one.
   std::vector<std::string> parts;
   for (const auto& [name, value] : metrics) parts.push_back(fmt::format("{} {:.4f}", name, value));
   return fmt::format("{}", fmt::join(parts, ", "));
@@ -66,6 +67,42 @@ std::string bar(const TrainProgress& progress) {
   return (before + track + after).substr(0, columns);
 }
 
+/// With control characters escaped.
+std::string shown_name(const std::string& name) {
+  const std::string quoted = fmt::format("{:?}", name);
+  return name.empty() ? quoted : quoted.substr(1, quoted.size() - 2);
+}
+
+std::string column_table(const std::vector<InferredColumn>& columns) {
+  constexpr size_t most_features = 100;
+  size_t width = std::string_view{"column"}.size();
+  for (const InferredColumn& column : columns)
+    width = std::max(width, std::min<size_t>(shown_name(column.name).size(), 32));
+  const auto row = [&](std::string_view name, std::string_view type, std::string_view missing,
+                       std::string_view detail) {
+    return fmt::format("{:<{}}  {:<11}  {:>9}  {}\n", name, width, type, missing, detail);
+  };
+  std::string text = row("column", "type", "missing", "values");
+  size_t features = 0;
+  for (const InferredColumn& column : columns) {
+    const bool is_used = column.role != ColumnRole::ignore;
+    if (is_used && column.role != ColumnRole::label && ++features > most_features) continue;
+    text += row(shown_name(column.name), is_used ? to_string(column.role) : "left out",
+                with_commas(column.missing), column.detail);
+  }
+  if (features > most_features)
+    text += fmt::format("and {} more, which the job file lists\n", features - most_features);
+  return text;
+}
+
+std::string task_line(const InferredTable& table) {
+  if (table.task == Task::regression) return "task: regression\n";
+  if (table.task == Task::multiclass)
+    return fmt::format("task: multiclass classification, of {} classes\n", table.classes);
+  return fmt::format("task: binary classification, with {:?} as the positive class\n",
+                     table.positive);
+}
+
 }  // namespace
 
 ProgressDisplay::ProgressDisplay() : on_terminal_{can_redraw_lines()} {}
@@ -74,6 +111,17 @@ void ProgressDisplay::write(const std::string& text) {
   const std::lock_guard lock{mutex_};
   std::cerr << (bar_showing_ ? "\r\033[K" : "") + text;
   bar_showing_ = !text.empty() && !text.ends_with('\n');
+}
+
+void ProgressDisplay::describe(const InferredTable& table) {
+  write(fmt::format("{} rows of {}\n{}{}", with_commas(table.rows), table.format,
+                    column_table(table.columns), task_line(table)));
+  for (const std::string& note : table.notes) write("note: " + note + "\n");
+}
+
+void ProgressDisplay::name_job_file(const std::filesystem::path& file, bool edited) {
+  write(edited ? fmt::format("using {}, with your edits\n", file.string())
+               : fmt::format("the job is saved as {}, which you may edit\n", file.string()));
 }
 
 void ProgressDisplay::start(const TrainPlan& plan) {
@@ -88,7 +136,12 @@ void ProgressDisplay::start(const TrainPlan& plan) {
 }
 
 void ProgressDisplay::step(const TrainProgress& progress) {
-  const bool milestone = progress.ends_epoch || !progress.validation.empty();
+  // A tiny table has hundreds of epochs in a second.
+  const bool is_epoch_shown =
+      progress.ends_epoch && (progress.epoch <= 10 || progress.step == progress.last_step ||
+                              Clock::now() - last_epoch_shown_ >= 1s);
+  if (is_epoch_shown) last_epoch_shown_ = Clock::now();
+  const bool milestone = is_epoch_shown || !progress.validation.empty();
   if (!milestone && Clock::now() - last_shown_ < (on_terminal_ ? 100ms : 10'000ms)) return;
   write(milestone || !on_terminal_ ? line(progress) : bar(progress));
   last_shown_ = Clock::now();
@@ -96,10 +149,10 @@ void ProgressDisplay::step(const TrainProgress& progress) {
 
 void ProgressDisplay::report_input(const TrainResult& result) {
   const InputStats& input = result.input;
-  write(
-      fmt::format("input: {} records, {} bytes read, {} skipped; steps waited {:.2f} of {:.2f} s\n",
-                  with_commas(input.records), with_commas(input.bytes_read),
-                  with_commas(input.skipped), input.wait_seconds, result.seconds));
+  write(fmt::format(
+      "input: read {} records and {} bytes, skipped {}; steps waited {:.2f} of {:.2f} s\n",
+      with_commas(input.records), with_commas(input.bytes_read), with_commas(input.skipped),
+      input.wait_seconds, result.seconds));
   // A short run is mostly the wait for its first batch.
   if (input.wait_seconds > std::max(result.seconds / 10, 0.2)) {
     warn(fmt::format(

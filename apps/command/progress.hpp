@@ -3,7 +3,7 @@
 #include <chrono>
 #include <mutex>
 
-#include <actorflow/job.hpp>
+#include <actorflow/table_job.hpp>
 
 namespace actorflow::command {
 
@@ -17,6 +17,8 @@ class ProgressDisplay {
   /// Erases the bar.
   ~ProgressDisplay() { write(""); }
 
+  void describe(const InferredTable& table);
+  void name_job_file(const std::filesystem::path& file, bool edited);
   void start(const TrainPlan& plan);
   void step(const TrainProgress& progress);
   void finish(const TrainResult& result);
@@ -31,6 +33,7 @@ class ProgressDisplay {
 
   bool on_terminal_;
   Clock::time_point last_shown_ = Clock::now();
+  Clock::time_point last_epoch_shown_ = Clock::now();
   std::mutex mutex_;
   bool bar_showing_ = false;
 };

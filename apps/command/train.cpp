@@ -15,6 +15,7 @@ Json to_json(const TrainResult& result) {
           {"records", result.records},
           {"loss", result.loss},
           {"metrics", result.metrics},
+          {"unseen_categories", result.unseen},
           {"tested_step", result.tested_step},
           {"digest", result.digest},
           {"ending", endings.at(static_cast<size_t>(result.ending))},
@@ -40,7 +41,13 @@ void train(TrainArguments arguments) {
   options.on_start = [&](const TrainPlan& plan) { display.start(plan); };
   options.on_step = [&](const TrainProgress& progress) { display.step(progress); };
   options.on_warning = [&](const std::string& message) { display.warn(message); };
-  const TrainResult result = actorflow::train(arguments.job_file, options);
+  TableJob& table = arguments.table;
+  table.on_inferred = [&](const InferredTable& inferred) { display.describe(inferred); };
+  table.on_job_file = [&](const std::filesystem::path& file, bool edited) {
+    display.name_job_file(file, edited);
+  };
+  const TrainResult result = table.data.empty() ? actorflow::train(arguments.job_file, options)
+                                                : train_on_table(table, options);
   display.finish(result);
   if (arguments.json) print_json_line(to_json(result));
 }

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <actorflow/layers.hpp>
+
+#include "actors/jobs/table/encoding.hpp"
+
+namespace actorflow {
+
+/// What comes before a table job's layers: it makes one list of floats of each encoded row. That
+/// has the numbers, how far each has come through each of its bins, and the categories' embeddings.
+class TableInputs {
+ public:
+  TableInputs(const TableEncoding& encoding, int64_t embedding_units);
+
+  /// `encoded` is as in `TableEncoding::encoded_components`. Calling it again shares the variables.
+  Output operator()(const Outputs& encoded, bool training);
+
+ private:
+  Output through_bins(const Output& numbers) const;
+  Output embedded(Output ids, bool training);
+
+  std::vector<std::vector<float>> bin_edges_;
+  size_t most_edges_ = 0;
+  /// For each id of a row, its column's id for unseen values.
+  std::vector<int32_t> unseen_ids_;
+  nn::Embedding embedding_;
+};
+
+}  // namespace actorflow

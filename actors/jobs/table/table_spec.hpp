@@ -1,0 +1,42 @@
+// The [data.table] of a job file.
+#pragma once
+
+#include <actorflow/table_job.hpp>
+
+#include "actors/jobs/settings.hpp"
+
+namespace actorflow {
+
+inline constexpr int64_t default_max_categories = 50'000;
+
+struct ColumnSpec {
+  std::string name;
+  ColumnRole role = ColumnRole::ignore;
+  int64_t width = 1;
+};
+
+struct TableSpec {
+  static TableSpec read(const Settings& table);
+
+  const ColumnSpec& label() const;
+  /// The numeric and categorical columns, in order.
+  std::vector<ColumnSpec> features() const;
+  /// What about it gives a checkpoint's encoding its meaning.
+  std::string description() const;
+
+  /// Patterns. Only `train` cannot be empty.
+  std::vector<std::filesystem::path> train;
+  std::vector<std::filesystem::path> validation;
+  std::vector<std::filesystem::path> test;
+  TableOptions reading;
+  std::vector<ColumnSpec> columns;
+  Task task = Task::regression;
+  /// Empty for the default.
+  std::string positive;
+  int64_t max_categories = default_max_categories;
+  int64_t bins = 0;
+  int64_t embedding_units = 0;
+  std::string place;
+};
+
+}  // namespace actorflow
