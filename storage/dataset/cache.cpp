@@ -166,7 +166,7 @@ class ReplayStream final : public Stream {
       : recording_{std::move(recording)}, context_{std::move(context)} {}
 
   Rows next(int64_t most) override {
-    context_.throw_if_stopped();
+    throw_if_stopped(context_.stop);
     if (row_ == rows_.count && !load()) return {};
     const int64_t count = std::min(most, rows_.count - row_);
     row_ += count;

@@ -26,7 +26,7 @@ class NumberedStream final : public Stream {
       : source_{source}, context_{std::move(context)}, next_{source.begin + given} {}
 
   Rows next(int64_t most) override {
-    context_.throw_if_stopped();
+    throw_if_stopped(context_.stop);
     const int64_t count = std::min({most, many_rows, source_.end - next_});
     if (count <= 0) return {};
     if (!source_.files) context_.counters->records += count;
@@ -108,7 +108,7 @@ class GeneratorStream final : public Stream {
   }
 
   Rows next(int64_t /*most*/) override {
-    context_.throw_if_stopped();
+    throw_if_stopped(context_.stop);
     std::optional<Tensors> element = generate_ ? generate_() : std::nullopt;
     if (!element) {
       generate_ = nullptr;

@@ -47,7 +47,7 @@ class PrefetchStream final : public BlockStream {
   std::optional<Block> next_block(InputPosition& after) override {
     std::unique_lock lock{mutex_};
     changed_.wait(lock, context_.stop, [&] { return ended_ || !ready_.empty(); });
-    context_.throw_if_stopped();
+    throw_if_stopped(context_.stop);
     if (ready_.empty()) return std::nullopt;
     Ready ready = std::move(ready_.front());
     ready_.pop_front();

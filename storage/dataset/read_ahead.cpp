@@ -64,7 +64,7 @@ void ParallelStream::start_job() {
 }
 
 std::optional<Block> ParallelStream::next_block(InputPosition& after) {
-  context_.throw_if_stopped();
+  throw_if_stopped(context_.stop);
   while (!ended_ && jobs_.size() < jobs_ahead_) start_job();
   jobs_ahead_ = std::min(2 * jobs_ahead_, 1 + 4 * context_.pool->limit());
   if (jobs_.empty()) return std::nullopt;

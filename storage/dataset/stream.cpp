@@ -21,7 +21,7 @@ StreamContext StreamContext::in_pass(int64_t pass) const {
   return inner;
 }
 
-void StreamContext::throw_if_stopped() const {
+void throw_if_stopped(const std::stop_token& stop) {
   if (stop.stop_requested()) fail(ErrorCode::cancelled, "reading was cancelled");
 }
 

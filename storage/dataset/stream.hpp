@@ -17,12 +17,13 @@ struct InputCounters {
   std::atomic<int64_t> wait_nanoseconds{0};
 };
 
+/// For loops that may be long.
+void throw_if_stopped(const std::stop_token& stop);
+
 /// What a stream is opened in. Whatever it points to outlives the stream.
 struct StreamContext {
   /// That of a stream's own pass number `pass`, or of its inner dataset of that number.
   StreamContext in_pass(int64_t pass) const;
-  /// For loops that may be long.
-  void throw_if_stopped() const;
 
   InputCounters* counters = nullptr;
   /// Helps the thread that calls `next`.

@@ -48,7 +48,7 @@ class RecordStream final : public ParallelStream {
  private:
   Work next_work(InputPosition& after) override {
     while (piece_ < pieces_.size()) {
-      context().throw_if_stopped();
+      throw_if_stopped(context().stop);
       if (!reader_) enter(pieces_[piece_].from, pieces_[piece_].first_record);
       RecordChunk chunk = reader_->next();
       if (chunk.records.empty()) {
@@ -141,9 +141,9 @@ class RecordStage final : public DatasetStage {
 
   std::unique_ptr<Stream> open(const StreamContext& context,
                                PositionReader position) const override {
-    std::vector<Piece> pieces = own_pieces();
+    std::vector<Piece> pieces = own_pieces(context.stop);
     if (source_->options().shuffle_files) {
-      pieces = source_->divided(pieces);
+      pieces = source_->divided(pieces, context.stop);
       shuffle_in_place(pieces, {context.epoch});
     }
     return BlockStream::open<RecordStream>(position, context, *source_, pieces, share_);
@@ -162,16 +162,16 @@ class RecordStage final : public DatasetStage {
     const bool can_seek = share_.policy == ShardPolicy::off && source_->unseekable().empty();
     const ReadOptions& options = source_->options();
     if (!can_seek || options.shuffle_files || options.skip_damaged) return std::nullopt;
-    return source_->record_count();
+    return source_->record_count({});
   }
 
  private:
-  std::vector<Piece> own_pieces() const {
+  std::vector<Piece> own_pieces(const std::stop_token& stop) const {
     const auto [policy, replicas, replica] = share_;
     if (policy == ShardPolicy::range) {
-      const int64_t count = source_->record_count();
+      const int64_t count = source_->record_count(stop);
       return source_->range(range_start(count, replica, replicas),
-                            range_start(count, replica + 1, replicas));
+                            range_start(count, replica + 1, replicas), stop);
     }
     std::vector<Piece> pieces;
     for (size_t file = 0; file < source_->sizes().bytes.size(); ++file) {

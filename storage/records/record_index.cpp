@@ -8,6 +8,7 @@
 
 #include "schema/fail.hpp"
 #include "schema/hash.hpp"
+#include "storage/dataset/stream.hpp"
 #include "storage/file.hpp"
 #include "storage/records/record_reader.hpp"
 
@@ -37,12 +38,14 @@ RecordIndex computed(const RecordFile& file, RecordFile::FixedRecords records) {
   return index;
 }
 
-RecordIndex scanned(const std::shared_ptr<const RecordFile>& file, const ReadOptions& options) {
+RecordIndex scanned(const std::shared_ptr<const RecordFile>& file, const ReadOptions& options,
+                    const std::stop_token& stop) {
   const uint64_t spacing = spacing_for(file->file().size());
   RecordIndex index{file->first()};
   RecordReader reader{file, index[0], end_of_file, options.max_record_bytes};
   int64_t count = 0;
   for (RecordChunk chunk = reader.next(); !chunk.records.empty(); chunk = reader.next()) {
+    throw_if_stopped(stop);
     for (const RawRecord& record : chunk.records) {
       if (count > 0 && record.offset > index.back().offset + spacing)
         index.push_back({record.offset, count, record.line});
@@ -103,14 +106,15 @@ void keep(const fs::path& path, const std::string& bytes) try {
 
 }  // namespace
 
-RecordIndex index_of(const std::shared_ptr<const RecordFile>& file, const ReadOptions& options) {
+RecordIndex index_of(const std::shared_ptr<const RecordFile>& file, const ReadOptions& options,
+                     const std::stop_token& stop) {
   if (const auto records = file->fixed_records()) return computed(*file, *records);
   const bool is_large = file->file().size() >= least_bytes_to_keep;
   const fs::path path = is_large ? place_for(file->file(), options) : fs::path{};
-  if (path.empty()) return scanned(file, options);
+  if (path.empty()) return scanned(file, options, stop);
   const std::string heading = heading_of(*file, options);
   if (std::optional<RecordIndex> index = loaded(path, heading)) return *std::move(index);
-  RecordIndex index = scanned(file, options);
+  RecordIndex index = scanned(file, options, stop);
   keep(path, to_bytes(heading, index));
   return index;
 }

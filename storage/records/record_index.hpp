@@ -11,7 +11,8 @@ namespace actorflow {
 using RecordIndex = std::vector<Mark>;
 
 /// That of a large file is kept in the options' folder, until the file changes.
-RecordIndex index_of(const std::shared_ptr<const RecordFile>& file, const ReadOptions& options);
+RecordIndex index_of(const std::shared_ptr<const RecordFile>& file, const ReadOptions& options,
+                     const std::stop_token& stop);
 
 /// Leaves the ends, and marks that are at least `spacing` bytes apart.
 RecordIndex thinned(const RecordIndex& index, uint64_t spacing);

@@ -51,41 +51,43 @@ std::string RecordSource::unseekable() const {
   return "";
 }
 
-const RecordIndex& RecordSource::index(size_t file) const {
+const RecordIndex& RecordSource::index(size_t file, const std::stop_token& stop) const {
   const std::lock_guard lock{mutex_};
   // However many files there are, their marks together take a few megabytes.
   if (indexes_[file].empty())
-    indexes_[file] = thinned(index_of(this->file(file), options_), total_bytes_ >> 16);
+    indexes_[file] = thinned(index_of(this->file(file), options_, stop), total_bytes_ >> 16);
   return indexes_[file];
 }
 
-int64_t RecordSource::record_count() const {
+int64_t RecordSource::record_count(const std::stop_token& stop) const {
   int64_t count = 0;
-  for (size_t file = 0; file < indexes_.size(); ++file) count += index(file).back().record;
+  for (size_t file = 0; file < indexes_.size(); ++file) count += index(file, stop).back().record;
   return count;
 }
 
-std::vector<Piece> RecordSource::range(int64_t begin, int64_t end) const {
+std::vector<Piece> RecordSource::range(int64_t begin, int64_t end,
+                                       const std::stop_token& stop) const {
   std::vector<Piece> pieces;
   for (size_t file = 0; file < indexes_.size() && end > 0; ++file) {
-    const int64_t count = index(file).back().record;
+    const int64_t count = index(file, stop).back().record;
     const int64_t first = std::max<int64_t>(begin, 0);
     if (first < std::min(end, count))
-      pieces.push_back(piece_of(file, index(file), first, std::min(end, count)));
+      pieces.push_back(piece_of(file, index(file, stop), first, std::min(end, count)));
     begin -= count;
     end -= count;
   }
   return pieces;
 }
 
-std::vector<Piece> RecordSource::divided(const std::vector<Piece>& pieces) const {
+std::vector<Piece> RecordSource::divided(const std::vector<Piece>& pieces,
+                                         const std::stop_token& stop) const {
   std::vector<Piece> parts;
   for (const Piece& piece : pieces) {
     if (sizes_.bytes[piece.file] < least_bytes_to_divide || !file(piece.file)->can_seek()) {
       parts.push_back(piece);
       continue;
     }
-    const RecordIndex& marks = index(piece.file);
+    const RecordIndex& marks = index(piece.file, stop);
     int64_t first = piece.first_record;
     for (const Mark& cut : thinned(marks, piece_bytes)) {
       const int64_t end = std::min(cut.record, piece.end_record.value_or(INT64_MAX));

@@ -35,15 +35,15 @@ class RecordSource {
 
   // For files that can seek.
 
-  int64_t record_count() const;
+  int64_t record_count(const std::stop_token& stop) const;
   /// Those that hold the records from `begin` up to `end`, counted across the files.
-  std::vector<Piece> range(int64_t begin, int64_t end) const;
+  std::vector<Piece> range(int64_t begin, int64_t end, const std::stop_token& stop) const;
 
   /// Cuts up the pieces of large files that can seek, so that they can be read in any order.
-  std::vector<Piece> divided(const std::vector<Piece>& pieces) const;
+  std::vector<Piece> divided(const std::vector<Piece>& pieces, const std::stop_token& stop) const;
 
  private:
-  const RecordIndex& index(size_t file) const;
+  const RecordIndex& index(size_t file, const std::stop_token& stop) const;
 
   Files files_;
   RecordOpener open_;

@@ -97,6 +97,14 @@ TEST_CASE("an index is kept until its file changes, and a damaged one is made ag
   };
   put_numbered_file(scratch / "data", Format::tfrecord, 0, 2000, 600);
   const Numbers expected = drain(Dataset::range(2000).skip(1000));
+  const std::stop_source stop;
+  stop.request_stop();
+  const Dataset unindexed =
+      read_tfrecords(scratch / "data", {.index_folder = scratch / "index"}).batch(1);
+  const auto open = [&] {
+    distribute_dataset(unindexed, {2}).iterator({{.stop = stop.get_token()}});
+  };
+  CHECK(error_of(open).code() == ErrorCode::cancelled);
   CHECK(second_half(scratch / "index") == expected);
   const fs::path index = fs::directory_iterator { scratch / "index" } -> path();
   const std::string made = contents_of(index);
