@@ -19,6 +19,18 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
   return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
 }
 
+/// Whether objects follow a first line that is none: a comment, or the rest of a line that was cut.
+/// In a field of a CSV file, their quotes would be doubled.
+bool has_object_on_second_line(const TextFile& text) {
+  const std::string head = text.head(4096);
+  const size_t start = head.find_first_not_of("\r\n", head.find('\n'));
+  if (start == std::string::npos) return false;
+  const std::string_view line =
+      std::string_view{head}.substr(start, head.find_first_of("\r\n", start) - start);
+  return line.starts_with("{\"") && !line.starts_with("{\"\"") && line.ends_with('}') &&
+         line.find('\t') == std::string_view::npos;
+}
+
 Component component_of(const TableColumn& column) {
   const DType dtype = column.dtype;
   require(dtype == DType::float32 || dtype == DType::float64 || dtype == DType::int64 ||
@@ -36,8 +48,9 @@ std::shared_ptr<const TableFile> open_table(const DataFile& file,
                                             const std::vector<TableColumn>& columns,
                                             const TableOptions& options) {
   if (is_tfrecord_file(file)) return open_example_table(file, columns, options);
-  const std::string start = opening(TextFile{file});
-  if (starts_with_any(start, {"{\"", "{}", "{'", "[{"})) {
+  const TextFile text{file};
+  const std::string start = opening(text);
+  if (starts_with_any(start, {"{\"", "{}", "{'", "[{"}) || has_object_on_second_line(text)) {
     return open_json_table(file, columns, options);
   }
   require(!starts_with_any(start, {"<?xml", "<!doctype", "<html"}),

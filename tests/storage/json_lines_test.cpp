@@ -103,6 +103,14 @@ TEST_CASE_METHOD(JsonFile, "a damaged JSON line names its place and its cause", 
   CHECK(pass.skipped == 1);
 }
 
+TEST_CASE_METHOD(JsonFile, "JSON Lines with a stray first line are not taken for CSV",
+                 "[records]") {
+  const std::string text = "# exported today\n{\"a\": 1, \"b\": 2}\n{\"a\": 3, \"b\": 4}\n";
+  CHECK_THROWS_WITH(strings_of(text, "a"), Contains("line 1") && Contains("not valid JSON"));
+  CHECK(read(text, {{"a"}}, {.read = {.skip_damaged = true}}).values<double>() ==
+        std::vector<double>{1, 3});
+}
+
 TEST_CASE_METHOD(JsonFile, "a whole JSON document gets advice", "[records]") {
   CHECK_THROWS_WITH(strings_of("[\n  {\"a\": 1},\n  {\"a\": 2}\n]\n", "a"),
                     Contains("JSON array") && Contains("jq"));
