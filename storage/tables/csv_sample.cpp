@@ -233,6 +233,7 @@ CsvSample sample_csv(const TextFile& text, const std::string& file, const TableO
   };
   std::ranges::for_each(delimiters, consider);
   if (!best) consider(' ');
+  const bool is_one_column = !best;
   CsvSample sample = best ? *std::move(best) : head.sample(',');
 
   if (sample.delimiter == ',' && may_be_one_column(sample)) {
@@ -243,7 +244,7 @@ CsvSample sample_csv(const TextFile& text, const std::string& file, const TableO
             file, row->begin.line, quote_value(row->bytes));
     if (options.csv.decimal != '.') return head.sample(';');
   }
-  if (!best) sample.width = 1;
+  if (is_one_column) sample.width = 1;
   return sample;
 }
 
