@@ -123,8 +123,11 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=2.0)
     args = parser.parse_args()
     pipelines = (example_pipelines if args.workload == "examples" else csv_pipelines)(args.folder)
-    names = [args.pipeline] if args.pipeline else list(pipelines)
-    rates = {name: round(records_per_second(pipelines[name](), args.seconds)) for name in names}
+    rates: dict[str, int] = {}
+    # Each gets two turns, so that one slow moment of the machine cannot rule out the fastest.
+    for name in [args.pipeline] if args.pipeline else 2 * list(pipelines):
+        rate = round(records_per_second(pipelines[name](), args.seconds))
+        rates[name] = max(rate, rates.get(name, 0))
     best = max(rates, key=rates.__getitem__)
     result = {
         "peer": f"tf.data {tf.__version__}",

@@ -122,7 +122,7 @@ TEST_CASE_METHOD(TFRecordFile, "skipping loses only the damaged TFRecord, whatev
     const std::string damaged = flipped(record, at, 6);
     check_skips(damaged + as_tfrecords(rest), rest, 1);
     check_skips(before + damaged, {"first"}, 1);
-    check_skips(damaged + damaged + before, {"first"}, 2);
+    check_skips(std::string{damaged}.append(damaged).append(before), {"first"}, 2);
   }
   check_skips(std::string(12, '?') + record.substr(12) + as_tfrecords(rest), rest, 1);
 }
@@ -133,7 +133,7 @@ TEST_CASE_METHOD(TFRecordFile, "skipping finds TFRecords again after stray or bl
   const std::string two = as_tfrecords({"two", "three"});
   for (const size_t size : {1, 4, 11, 12, 16, 5000, 600'000}) {
     CAPTURE(size);
-    check_skips(one + std::string(size, '\0') + two, {"one", "two", "three"}, 1, 1000);
+    check_skips(std::string{one}.append(size, '\0').append(two), {"one", "two", "three"}, 1, 1000);
     check_skips(one + std::string(size, '\n'), {"one"}, 1);
   }
   // With header and payload both lost, nested records still show by how they end.
