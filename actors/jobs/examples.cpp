@@ -2,27 +2,11 @@
 
 #include <numeric>
 
-#include <actorflow/random_stream.hpp>
-
-#include "schema/memory.hpp"
+#include "schema/fail.hpp"
+#include "storage/dataset/rows.hpp"
+#include "storage/dataset/shuffle.hpp"
 
 namespace actorflow {
-namespace {
-
-Tensor gather_rows(const Tensor& from, std::span<const int64_t> rows) {
-  const DType dtype = from.dtype();
-  const Shape record = from.shape().slice(1, from.shape().rank());
-  const int64_t width = record.element_count();
-  Tensor result = Tensor::uninitialized(dtype, Shape{std::ssize(rows)}.followed_by(record));
-  void* next = result.mutable_data();
-  for (const int64_t row : rows) {
-    copy_elements(dtype, advance(from.data(), dtype, row * width), next, width);
-    next = advance(next, dtype, width);
-  }
-  return result;
-}
-
-}  // namespace
 
 Examples Examples::in_memory(Tensors tensors) {
   const int64_t count = tensors.back().shape()[0];
@@ -39,8 +23,13 @@ Dataset Examples::shuffled_batches(int64_t size, int64_t window) const {
 }
 
 Examples Examples::gather(std::span<const int64_t> rows) const {
+  require(count <= UINT32_MAX, "{} records are too many to hold: set data.stream", count);
+  std::vector<RowPlace> places;
+  for (const int64_t row : rows) places.push_back({0, static_cast<uint32_t>(row)});
+  const Rows all = Rows::of_stacked(count, held);
   Tensors chosen;
-  for (const Tensor& tensor : held) chosen.push_back(gather_rows(tensor, rows));
+  for (Column& column : actorflow::gather({&all, 1}, places).columns)
+    chosen.push_back(std::move(column.stacked));
   return in_memory(std::move(chosen));
 }
 
@@ -61,8 +50,7 @@ int64_t scan_batch_size(const Dataset& records) {
 std::vector<int64_t> fixed_shuffle(int64_t count) {
   std::vector<int64_t> items(count);
   std::iota(items.begin(), items.end(), 0);
-  const RandomStream random;
-  for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[random.below(i, i)]);
+  shuffle_in_place(items, {});
   return items;
 }
 

@@ -1,6 +1,6 @@
 #include "schema/fail.hpp"
 #include "schema/stack.hpp"
-#include "storage/dataset/stage.hpp"
+#include "storage/dataset/policies.hpp"
 
 namespace actorflow {
 namespace {
@@ -58,7 +58,8 @@ class BatchStream final : public Stream {
     if (column.stacked.has_value()) {
       // A kernel's last bits may depend on alignment, which must not depend on how rows came.
       const bool is_aligned = reinterpret_cast<uintptr_t>(column.stacked.data()) % 64 == 0;
-      return is_aligned ? std::move(column.stacked) : column.stacked.clone();
+      return is_aligned || column.stacked.dtype() == DType::string ? std::move(column.stacked)
+                                                                   : column.stacked.clone();
     }
     const Tensor& first = column.items[0];
     for (const Tensor& item : column.items) {
@@ -83,16 +84,22 @@ Stage batched(const Stage& input, const Batching& batching) {
                                PositionReader position) {
     return std::make_unique<BatchStream>(below, context, position, batching);
   };
-  const auto distribute = [batching](const Stage& below, const Transform&, Sharding& sharding) {
+  const auto distribute = [batching](const Stage& below, const Transform& self,
+                                     Sharding& sharding) {
+    if (!std::exchange(sharding.above_batch, false))
+      return shard_by_data(self.over(below), "an earlier batch joins neighbouring records",
+                           sharding);
     Batching share = batching;
-    if (std::exchange(sharding.above_batch, false)) {
-      share.replicas = sharding.replicas;
-      share.replica = sharding.replica;
-    }
-    return batched(below->distribute(sharding), share);
+    share.replicas = sharding.replicas;
+    share.replica = sharding.replica;
+    // Outside it, a repeat would have the same remainder dropped in every epoch.
+    const bool moved =
+        std::exchange(sharding.moves_repeat, sharding.moves_repeat && !batching.drop_remainder);
+    const Stage records = below->distribute(sharding);
+    sharding.moves_repeat = moved;
+    return batched(records, share);
   };
-  // A position holds for any batch size.
-  return Transform{batching.components, "batch", open, distribute}.over(input);
+  return Transform{batching.components, {"batch", batching.size}, open, distribute}.over(input);
 }
 
 Dataset batched(const Dataset& input, Batching batching) {

@@ -27,6 +27,15 @@ size_t memory_of(const Rows& rows) {
   return bytes;
 }
 
+/// A slice would keep all that it was cut from.
+Rows copy_of(Rows rows) {
+  for (Column& column : rows.columns) {
+    if (column.stacked.has_value()) column.stacked = column.stacked.clone();
+    for (Tensor& item : column.items) item = item.clone();
+  }
+  return rows;
+}
+
 /// Rows in a file that only this process ever reads, so its structs are written as they are.
 class Spill {
  public:
@@ -110,12 +119,13 @@ class Spill {
 struct Recording {
   void add(const Rows& rows, const DatasetCache& options) {
     bytes += memory_of(rows);
-    if (bytes <= options.memory_bytes) return in_memory.push_back(rows);
+    if (bytes <= options.memory_bytes) return in_memory.push_back(copy_of(rows));
     if (!spill) spill.emplace(options.folder.empty() ? fs::temp_directory_path() : options.folder);
     spill->append(rows);
   }
 
-  uint64_t seed = 0;
+  /// What its shuffles were keyed by.
+  std::tuple<uint64_t, std::optional<int>, uint64_t> key;
   std::vector<Rows> in_memory;
   size_t bytes = 0;
   std::optional<Spill> spill;
@@ -132,7 +142,7 @@ class RecordingStream final : public Stream {
   RecordingStream(const DatasetStage& input, StreamContext context, DatasetCache options,
                   Shelf& shelf)
       : options_{std::move(options)}, shelf_{shelf} {
-    recording_->seed = context.seed;
+    recording_->key = {context.seed, context.replica, context.branch};
     // A restore in a later epoch must record what the first one did.
     context.epoch = 0;
     input_ = input.open(context, {});
@@ -206,7 +216,7 @@ Stage cached(const Stage& input, const DatasetCache& options) {
     const std::shared_ptr<const Recording> recording = shelf->recording;
     lock.unlock();
     std::unique_ptr<Stream> stream;
-    if (recording && recording->seed == context.seed) {
+    if (recording && recording->key == std::tuple{context.seed, context.replica, context.branch}) {
       stream = std::make_unique<ReplayStream>(recording, context);
     } else {
       stream = std::make_unique<RecordingStream>(below, context, options, *shelf);
@@ -218,7 +228,7 @@ Stage cached(const Stage& input, const DatasetCache& options) {
   const auto distribute = [options](const Stage& below, const Transform&, Sharding& sharding) {
     return cached(below->distribute(sharding), options);
   };
-  return Transform{input->components(), "cache", open, distribute, true}.over(input);
+  return Transform{input->components(), {"cache", 0, true}, open, distribute, true}.over(input);
 }
 
 }  // namespace

@@ -88,7 +88,8 @@ class SelectStream final : public Stream {
 Dataset select(const Dataset& dataset, const std::string& name, Selection selection) {
   const auto open = [selection](const DatasetStage& input, const StreamContext& context,
                                 PositionReader position) {
-    return std::make_unique<SelectStream>(input, context, position, selection);
+    return std::make_unique<SelectStream>(
+        input, selection.stride > 1 ? context.in_common() : context, position, selection);
   };
   const auto distribute = [name, selection](const Stage& input, const Transform& self,
                                             Sharding& sharding) {
@@ -102,8 +103,8 @@ Dataset select(const Dataset& dataset, const std::string& name, Selection select
     sharding.steps = std::min(sharding.steps.value_or(INT64_MAX), selection.end);
     return share;
   };
-  // A position holds for a longer `take`.
-  const std::string meaning = fmt::format("select {} {}", selection.first, selection.stride);
+  const Meaning meaning{fmt::format("select {} {}", selection.first, selection.stride),
+                        selection.end, name != "take"};
   return Dataset{Transform{dataset.components(), meaning, open, distribute}.over(dataset.stage())};
 }
 
@@ -127,7 +128,7 @@ Dataset Dataset::repeat(int64_t count) const {
     sharding.epochs = product_of_passes(sharding.epochs.value_or(1), count);
     return share;
   };
-  return Dataset{Transform{components(), "repeat", open, distribute, true}.over(stage_)};
+  return Dataset{Transform{components(), {"repeat", count}, open, distribute, true}.over(stage_)};
 }
 
 Dataset Dataset::take(int64_t count) const {

@@ -1,4 +1,6 @@
 // Making each replica's pipeline.
+#include <cmath>
+
 #include "schema/fail.hpp"
 #include "storage/dataset/distribution.hpp"
 #include "storage/dataset/policies.hpp"
@@ -27,7 +29,7 @@ Stage as_replica(const Stage& stage, int replica, int replicas) {
     context.replica = replica;
     return input.open(context, position);
   };
-  return Transform{stage->components(), fmt::format("replica {} of {}", replica, replicas), open}
+  return Transform{stage->components(), {fmt::format("replica {} of {}", replica, replicas)}, open}
       .over(stage);
 }
 
@@ -39,19 +41,20 @@ DistributedDataset announced(Distribution distribution, const DistributeOptions&
   return DistributedDataset{std::make_shared<Distribution>(std::move(distribution))};
 }
 
-/// Empty unless the largest is over a tenth more than the mean, and by more than `noise`.
+/// Of the share that is furthest from the mean, if that is by over a tenth, and more than `noise`.
 template <class Measure>
 std::string skew_in(const std::map<int, InputStats>& shares, std::string_view what, double noise,
                     Measure InputStats::*measure) {
-  auto most = shares.begin();
+  const auto value_of = [&](const auto& share) {
+    return static_cast<double>(share.second.*measure);
+  };
   double mean = 0;
-  for (auto share = shares.begin(); share != shares.end(); ++share) {
-    if (share->second.*measure > most->second.*measure) most = share;
-    mean += static_cast<double>(share->second.*measure) / static_cast<double>(shares.size());
-  }
-  const auto largest = static_cast<double>(most->second.*measure);
-  if (largest <= 1.1 * mean || largest - mean <= noise) return "";
-  return fmt::format("worker {} {} {:.2f} times the mean", most->first, what, largest / mean);
+  for (const auto& share : shares) mean += value_of(share) / static_cast<double>(shares.size());
+  const auto distance = [&](const auto& share) { return std::abs(value_of(share) - mean); };
+  const auto& furthest = *std::ranges::max_element(shares, {}, distance);
+  if (distance(furthest) <= std::max(0.1 * mean, noise)) return "";
+  return fmt::format("worker {} {} {:.2f} times the mean", furthest.first, what,
+                     value_of(furthest) / mean);
 }
 
 }  // namespace
@@ -71,7 +74,7 @@ DistributedDataset distribute_dataset(const Dataset& dataset, const DistributeOp
     const Stage share = dataset.stage()->distribute(sharding);
     require_batched(sharding);
     distribution.epoch_of_replica.push_back(as_replica(share, replica, options.replicas));
-    distribution.decision = sharding.decision;
+    if (replica == 0) distribution.decision = sharding.decision;
     distribution.epochs = sharding.epochs;
     distribution.steps = sharding.steps;
   }

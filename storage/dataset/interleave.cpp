@@ -12,8 +12,8 @@ struct Interleaving {
   std::function<Dataset(const Tensors&)> open;
   int64_t cycle = 1;
   int64_t block = 1;
-  /// The first inner dataset, which stands for all.
-  Stage sample{};
+  /// Those of the first inner dataset.
+  Components components{};
 };
 
 bool fits(const Components& found, const Components& declared) {
@@ -105,7 +105,7 @@ class InterleaveStream final : public Stream {
     if (input_ended_) return false;
     slot.number = opened_++;
     slot.stage = how_.open(element.element(0)).stage();
-    require(fits(slot.stage->components(), how_.sample->components()),
+    require(fits(slot.stage->components(), how_.components),
             "interleave: the dataset for {} has other components than the first one",
             element.element(0)[0].to_string());
     start(slot, {});
@@ -128,11 +128,43 @@ class InterleaveStream final : public Stream {
 
 Stage interleaved(const Stage& input, const Interleaving& how);
 
+Stage in_common(const Stage& stage) {
+  const auto open = [](const DatasetStage& input, const StreamContext& context,
+                       PositionReader position) {
+    return input.open(context.in_common(), position);
+  };
+  return Transform{stage->components(), {"in common"}, open}.over(stage);
+}
+
+/// The worst decision for the inner datasets of the first `count` elements, or the first error.
+ShardDecision try_inner(const Stage& input, const Interleaving& how, size_t count,
+                        const Sharding& inner) {
+  std::optional<ShardDecision> worst;
+  DatasetIterator elements =
+      Dataset{input}.take(static_cast<int64_t>(count)).iterator({.threads = 1});
+  while (const std::optional<Tensors> element = elements.next()) {
+    Sharding trial = inner;
+    try {
+      how.open(*element).stage()->distribute(trial);
+    } catch (const Error& error) {
+      throw error.at("the interleave is sharded within each of its datasets");
+    }
+    if (!worst || (worst->warning.empty() && !trial.decision.warning.empty()))
+      worst = trial.decision;
+  }
+  ShardDecision decision = worst.value_or(ShardDecision{});
+  decision.reason = "the interleave is sharded within each of its datasets: " + decision.reason;
+  return decision;
+}
+
 /// Every replica opens every inner dataset, and reads its own share of it.
 Stage shard_inside(const Stage& input, Interleaving how, Sharding& sharding) {
-  Sharding inner{sharding.replicas, sharding.replica, sharding.policy, false, false};
+  const Sharding inner{sharding.replicas, sharding.replica, sharding.policy, false, false};
   sharding.policy = ShardPolicy::off;
   const Stage whole = input->distribute(sharding);
+  const FileSizes* files = input->listed_files();
+  sharding.decision = try_inner(
+      whole, how, files != nullptr && inner.replica == 0 ? files->bytes.size() : 1, inner);
   how.open = [open = how.open, inner](const Tensors& element) {
     // The first replicas' shares are the longer ones, so each takes its turn at being first.
     const uint64_t turn = hash64(TensorBytes{element[0]}.view()) % inner.replicas;
@@ -140,9 +172,6 @@ Stage shard_inside(const Stage& input, Interleaving how, Sharding& sharding) {
     share.replica = static_cast<int>((inner.replica + turn) % inner.replicas);
     return Dataset{open(element).stage()->distribute(share)};
   };
-  how.sample->distribute(inner);
-  sharding.decision = inner.decision;
-  sharding.decision.reason += ", within each dataset of the interleave";
   return interleaved(in_common(whole), how);
 }
 
@@ -167,8 +196,8 @@ Stage interleaved(const Stage& input, const Interleaving& how) {
                                                shards_evenly_by_file(*files, sharding.replicas)));
     return by_file ? shard_outside(below, how, sharding) : shard_inside(below, how, sharding);
   };
-  const std::string meaning = fmt::format("interleave {} {}", how.cycle, how.block);
-  return Transform{how.sample->components(), meaning, open, distribute}.over(input);
+  const Meaning meaning{fmt::format("interleave {} {}", how.cycle, how.block), 0, true};
+  return Transform{how.components, meaning, open, distribute}.over(input);
 }
 
 }  // namespace
@@ -181,8 +210,8 @@ Dataset Dataset::interleave(std::function<Dataset(const Tensors&)> open, int64_t
   require(block > 0, "interleave's block must be at least 1, not {}", block);
   const std::optional<Tensors> first = iterator({.threads = 1}).next();
   require(first.has_value(), "cannot interleave a dataset that has no elements");
-  Stage sample = open(*first).stage();
-  return Dataset{interleaved(stage_, {std::move(open), cycle, block, std::move(sample)})};
+  Components components = open(*first).components();
+  return Dataset{interleaved(stage_, {std::move(open), cycle, block, std::move(components)})};
 }
 
 }  // namespace actorflow

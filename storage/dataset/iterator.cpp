@@ -23,6 +23,7 @@ detail::IteratorState::IteratorState(Stage stage, const IteratorOptions& options
     : stage_{std::move(stage)},
       seed_{options.seed},
       warn_{options.on_warning},
+      stop_{options.stop},
       setting_{std::move(setting)} {
   if (!options.position.empty()) {
     PositionReader stored{options.position};
@@ -55,6 +56,7 @@ int64_t detail::IteratorState::seal(std::span<const int64_t> position) const {
 std::optional<Tensors> detail::IteratorState::next() {
   if (failure_) throw Error{*failure_};
   try {
+    throw_if_stopped(stop_);
     const auto start = std::chrono::steady_clock::now();
     const Rows rows = stream_->next(1);
     if (setting_.counts_wait) setting_.counters->add_wait(std::chrono::steady_clock::now() - start);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <actorflow/error.hpp>
-
 #include "storage/dataset/stage.hpp"
 
 namespace actorflow {
@@ -31,6 +29,7 @@ class detail::IteratorState {
   Stage stage_;
   uint64_t seed_;
   WarningHandler warn_;
+  std::stop_token stop_;
   IteratorSetting setting_;
   std::unique_ptr<Stream> stream_;
   /// It is kept up to date, since a stream that has failed has none.

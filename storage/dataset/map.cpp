@@ -64,7 +64,7 @@ Dataset Dataset::map(std::function<Tensors(Tensors)> function, Components compon
     });
     return block;
   };
-  return Dataset{Transform{components, "map", calling(map_rows)}.over(stage_)};
+  return Dataset{Transform{components, {"map"}, calling(map_rows)}.over(stage_)};
 }
 
 Dataset Dataset::filter(std::function<bool(const Tensors&)> keep) const {
@@ -76,7 +76,7 @@ Dataset Dataset::filter(std::function<bool(const Tensors&)> keep) const {
     });
     return Block{std::ssize(kept) == rows.count ? rows : gather({&rows, 1}, kept), failure};
   };
-  return Dataset{Transform{components(), "filter", calling(filter_rows)}.over(stage_)};
+  return Dataset{Transform{components(), {"filter"}, calling(filter_rows)}.over(stage_)};
 }
 
 }  // namespace actorflow

@@ -46,7 +46,7 @@ class NumberedStage final : public DatasetStage {
  public:
   explicit NumberedStage(Numbered source)
       : DatasetStage{source.components,
-                     fmt::format("{} {} {}", source.meaning, source.begin, source.end)},
+                     {fmt::format("{} {} {}", source.meaning, source.begin, source.end)}},
         source_{std::move(source)} {}
 
   std::unique_ptr<Stream> open(const StreamContext& context,
@@ -134,7 +134,7 @@ class GeneratorStream final : public Stream {
 class GeneratorStage final : public DatasetStage {
  public:
   GeneratorStage(Components components, std::function<Dataset::Generator()> start)
-      : DatasetStage{std::move(components), "generator"}, start_{std::move(start)} {}
+      : DatasetStage{std::move(components), {"generator"}}, start_{std::move(start)} {}
 
   std::unique_ptr<Stream> open(const StreamContext& context,
                                PositionReader position) const override {

@@ -7,7 +7,6 @@
 namespace actorflow {
 namespace {
 
-constexpr double tolerated_excess = 1.1;
 constexpr std::array<std::string_view, 5> policy_names{"AUTO", "FILE", "DATA", "RANGE", "OFF"};
 
 std::string counted(size_t count, std::string_view noun) {
@@ -25,16 +24,27 @@ double total_of(const std::vector<uint64_t>& bytes) {
   return std::accumulate(bytes.begin(), bytes.end(), 0.0);
 }
 
-/// The largest over the mean.
-double excess_of(const std::vector<uint64_t>& bytes) {
-  const double mean = total_of(bytes) / static_cast<double>(bytes.size());
-  return mean > 0 ? static_cast<double>(std::ranges::max(bytes)) / mean : 1;
-}
+/// The least and the largest, over the mean.
+struct Spread {
+  static Spread of(const std::vector<uint64_t>& bytes) {
+    const double mean = total_of(bytes) / static_cast<double>(bytes.size());
+    if (mean == 0) return {1, 1};
+    return {static_cast<double>(std::ranges::min(bytes)) / mean,
+            static_cast<double>(std::ranges::max(bytes)) / mean};
+  }
+  bool is_even() const { return least >= 0.9 && largest <= 1.1; }
+  std::string text() const {
+    return fmt::format("from {:.2f} to {:.2f} times the mean of the bytes", least, largest);
+  }
 
-double excess_by_file(const FileSizes& files, int replicas) {
+  double least;
+  double largest;
+};
+
+Spread spread_by_file(const FileSizes& files, int replicas) {
   std::vector<uint64_t> shares(replicas);
   for (size_t i = 0; i < files.bytes.size(); ++i) shares[i % replicas] += files.bytes[i];
-  return excess_of(shares);
+  return Spread::of(shares);
 }
 
 ShardPolicy decide_automatically(const FileSizes& files,
@@ -46,13 +56,12 @@ ShardPolicy decide_automatically(const FileSizes& files,
                          sharding);
   const bool has_enough = std::ssize(files.bytes) >= sharding.replicas;
   const std::string against_file =
-      has_enough ? fmt::format("FILE would give one worker {:.2f} times the mean of the bytes",
-                               excess_by_file(files, sharding.replicas))
+      has_enough ? "FILE would give the workers " + spread_by_file(files, sharding.replicas).text()
                  : fmt::format("FILE has only {} to share", count);
   const std::string obstacle = unseekable();
   if (obstacle.empty()) return decide_policy(ShardPolicy::range, against_file, sharding);
   const std::string against_range = fmt::format("RANGE cannot seek in {}", obstacle);
-  if (has_enough && excess_of(files.bytes) <= tolerated_excess) {
+  if (has_enough && Spread::of(files.bytes).is_even()) {
     return decide_policy(ShardPolicy::file,
                          fmt::format("the {} are of even size, and {}", count, against_range),
                          sharding);
@@ -102,7 +111,7 @@ ShardPolicy decide_policy(ShardPolicy policy, std::string_view reason, Sharding&
 }
 
 bool shards_evenly_by_file(const FileSizes& files, int replicas) {
-  return std::ssize(files.bytes) >= replicas && excess_by_file(files, replicas) <= tolerated_excess;
+  return std::ssize(files.bytes) >= replicas && spread_by_file(files, replicas).is_even();
 }
 
 ShardPolicy decide_for_files(const FileSizes& files, const std::function<std::string()>& unseekable,
@@ -122,9 +131,9 @@ ShardPolicy decide_for_files(const FileSizes& files, const std::function<std::st
   }
   if (policy == ShardPolicy::file && !shards_evenly_by_file(files, workers)) {
     sharding.decision.warning = fmt::format(
-        "one worker has {:.2f} times the mean of the bytes, so the others will be idle at the end "
-        "of each epoch. `actorflow data reshard` makes even files",
-        excess_by_file(files, workers));
+        "the workers have {}, so some will be idle at the end of each epoch. `actorflow data "
+        "reshard` makes even files",
+        spread_by_file(files, workers).text());
   }
   return policy;
 }
@@ -154,16 +163,7 @@ Stage shard_by_data(const Stage& stage, std::string_view reason, Sharding& shard
   sharding.decision.warning =
       fmt::format("each of the {} workers reads every record, so {:.0f}% of the reading is wasted",
                   sharding.replicas, 100.0 * (sharding.replicas - 1) / sharding.replicas);
-  return Dataset{in_common(stage)}.shard(sharding.replicas, sharding.replica).stage();
-}
-
-Stage in_common(const Stage& stage) {
-  const auto open = [](const DatasetStage& input, StreamContext context, PositionReader position) {
-    context.seed = 0;
-    context.replica = 0;
-    return input.open(context, position);
-  };
-  return Transform{stage->components(), "in common", open}.over(stage);
+  return Dataset{stage}.shard(sharding.replicas, sharding.replica).stage();
 }
 
 int64_t range_start(int64_t count, int replica, int replicas) {

@@ -5,7 +5,7 @@
 
 namespace actorflow {
 
-/// Whether FILE gives each replica a file, and none over a tenth more bytes than the mean.
+/// Whether FILE gives each replica a file, and bytes within a tenth of the mean.
 bool shards_evenly_by_file(const FileSizes& files, int replicas);
 
 /// Sets the decision, and returns `policy`. `reason` is why AUTO would choose it.
@@ -22,9 +22,6 @@ void require_batched(const Sharding& sharding);
 
 /// Shards a stage that must run whole on every replica, for the reason given.
 Stage shard_by_data(const Stage& stage, std::string_view reason, Sharding& sharding);
-
-/// The same on every replica, whatever its seed.
-Stage in_common(const Stage& stage);
 
 /// The first of `count` records that is in the RANGE shard of `replica`.
 int64_t range_start(int64_t count, int replica, int replicas);

@@ -79,7 +79,7 @@ Dataset Dataset::prefetch(int64_t count) const {
                             PositionReader position) {
     return BlockStream::open<PrefetchStream>(position, input, context, count);
   };
-  return Dataset{Transform{components(), "prefetch", open}.over(stage_)};
+  return Dataset{Transform{components(), {"prefetch"}, open}.over(stage_)};
 }
 
 }  // namespace actorflow

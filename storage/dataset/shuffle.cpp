@@ -69,14 +69,17 @@ Dataset Dataset::shuffle(int64_t window, const DatasetShuffle& options) const {
   const auto open = [window, options, depth = stage_->depth()](const DatasetStage& input,
                                                                const StreamContext& context,
                                                                PositionReader position) {
+    const uint64_t epoch = options.each_epoch ? context.epoch : 0;
+    // With a seed of its own, it is the same shuffle wherever it stands.
     const uint64_t key =
-        hash64(fmt::format("{}:{}:{}:{}", options.seed.value_or(context.seed), context.replica,
-                           options.each_epoch ? context.epoch : 0, depth));
+        hash64(options.seed ? fmt::format("{}:{}", *options.seed, epoch)
+                            : fmt::format("{}:{}:{}:{}:{}", context.seed, epoch,
+                                          context.replica.value_or(0), context.branch, depth));
     return std::make_unique<ShuffleStream>(input, context, position, window, key);
   };
   const std::string meaning = fmt::format("shuffle {} {} {} {}", window, options.each_epoch,
                                           options.seed.has_value(), options.seed.value_or(0));
-  return Dataset{Transform{components(), meaning, open}.over(stage_)};
+  return Dataset{Transform{components(), {meaning, 0, true}, open}.over(stage_)};
 }
 
 }  // namespace actorflow

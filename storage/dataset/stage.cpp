@@ -37,16 +37,19 @@ class TransformStage final : public DatasetStage {
 
 }  // namespace
 
-detail::DatasetStage::DatasetStage(Components components, std::string_view meaning,
+detail::DatasetStage::DatasetStage(Components components, const Meaning& meaning,
                                    const std::vector<Stage>& inputs)
     : components_{std::move(components)} {
-  std::string text{meaning};
+  std::string text = meaning.text;
+  std::string exact = fmt::format("{} {}", text, meaning.adjustable);
   for (const Stage& input : inputs) {
-    text += fmt::format(" {:x}", input->fingerprint());
+    text += fmt::format(" {:x}", meaning.replays ? input->exact_fingerprint_ : input->fingerprint_);
+    exact += fmt::format(" {:x}", input->exact_fingerprint_);
     depth_ = std::max(depth_, input->depth() + 1);
   }
   require(depth_ < most_stages, "a pipeline can have at most {} stages", most_stages);
   fingerprint_ = hash64(text);
+  exact_fingerprint_ = hash64(exact);
 }
 
 Stage Transform::over(Stage input) const {

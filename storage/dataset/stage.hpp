@@ -26,6 +26,7 @@ struct Sharding {
 
   // What the stages report.
 
+  /// It is complete for replica 0.
   ShardDecision decision{};
   /// Of the repeats that were taken out: `any` is for ever.
   std::optional<int64_t> epochs{};
@@ -33,10 +34,18 @@ struct Sharding {
   std::optional<int64_t> steps{};
 };
 
+/// All that, besides a stage's inputs, gives a stream's position its meaning.
+struct Meaning {
+  std::string text;
+  /// A size or a count that may differ after a restore, unless a stage above `replays`.
+  int64_t adjustable = 0;
+  /// Whether its position counts its input's elements, which must then be the very same.
+  bool replays = false;
+};
+
 class detail::DatasetStage : public std::enable_shared_from_this<DatasetStage> {
  public:
-  /// `meaning` says all that, besides its inputs, gives a stream's position its meaning.
-  DatasetStage(Components components, std::string_view meaning,
+  DatasetStage(Components components, const Meaning& meaning,
                const std::vector<Stage>& inputs = {});
   virtual ~DatasetStage() = default;
 
@@ -59,6 +68,8 @@ class detail::DatasetStage : public std::enable_shared_from_this<DatasetStage> {
  private:
   Components components_;
   uint64_t fingerprint_ = 0;
+  /// With all that is adjustable.
+  uint64_t exact_fingerprint_ = 0;
   int depth_ = 0;
 };
 
@@ -72,7 +83,7 @@ struct Transform {
   Stage over(Stage input) const;
 
   Components components;
-  std::string meaning;
+  Meaning meaning;
   Opener open;
   std::function<Stage(const Stage& input, const Transform& self, Sharding&)> distribute{};
   /// Whether a list of files stays one, that can be sharded by file.

@@ -21,6 +21,13 @@ StreamContext StreamContext::in_pass(int64_t pass) const {
   return inner;
 }
 
+StreamContext StreamContext::in_common() const {
+  StreamContext common = *this;
+  if (replica) common.seed = 0;
+  common.replica.reset();
+  return common;
+}
+
 void throw_if_stopped(const std::stop_token& stop) {
   if (stop.stop_requested()) fail(ErrorCode::cancelled, "reading was cancelled");
 }

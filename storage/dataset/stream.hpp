@@ -24,6 +24,8 @@ void throw_if_stopped(const std::stop_token& stop);
 struct StreamContext {
   /// That of a stream's own pass number `pass`, or of its inner dataset of that number.
   StreamContext in_pass(int64_t pass) const;
+  /// That of a stream that must be the same on every replica, whatever its seed.
+  StreamContext in_common() const;
 
   InputCounters* counters = nullptr;
   /// Helps the thread that calls `next`.
@@ -31,7 +33,10 @@ struct StreamContext {
   const WarningHandler* warn = nullptr;
   std::stop_token stop{};
   uint64_t seed = 0;
-  int replica = 0;
+  /// Set in a distributed dataset.
+  std::optional<int> replica{};
+  /// Differs for each input of each `zip` that is around the stream.
+  uint64_t branch = 0;
   /// Differs for each pass of each `repeat` that is around the stream.
   uint64_t epoch = 0;
 };

@@ -1,5 +1,6 @@
 // Stepping replicas together. A worker's position is, for each replica, a nested list of: its
-// number, the epoch, the steps in all, the steps in this epoch, and its iterator's position.
+// number, its seed, the epoch, the steps in all, the steps in this epoch, and its iterator's
+// position.
 #include <numeric>
 
 #include "schema/fail.hpp"
@@ -9,6 +10,9 @@
 
 namespace actorflow {
 namespace {
+
+/// What a worker that has failed adds to the sum, so that the others do not wait for it.
+constexpr int64_t failure_signal = -(int64_t{1} << 46);
 
 int64_t records_in(const Tensors& batch) {
   for (const Tensor& tensor : batch) {
@@ -26,14 +30,16 @@ Stage in_epoch(const Stage& stage, int64_t epoch) {
                             PositionReader position) {
     return input.open(context.in_pass(epoch), position);
   };
-  return Transform{stage->components(), fmt::format("epoch {}", epoch), open}.over(stage);
+  return Transform{stage->components(), {fmt::format("epoch {}", epoch)}, open}.over(stage);
 }
 
 }  // namespace
 
 class detail::WorkerState {
  public:
-  WorkerState(std::shared_ptr<const Distribution> distribution, WorkerOptions options)
+  /// Without `shared`, each replica has counters of its own.
+  WorkerState(std::shared_ptr<const Distribution> distribution, WorkerOptions options,
+              const std::optional<IteratorSetting>& shared = {})
       : distribution_{std::move(distribution)}, options_{std::move(options)} {
     const size_t all = distribution_->epoch_of_replica.size();
     if (options_.replicas.empty()) {
@@ -46,10 +52,10 @@ class detail::WorkerState {
     const InputPosition stored = std::exchange(options_.iterator.position, {});
     const auto pool = IteratorSetting::of(options_.iterator).pool;
     for (const int replica : options_.replicas) {
-      const InputPosition position = stored.empty() ? stored : restore(stored, replica);
-      const auto [entry, is_new] = readers_.emplace(replica, Reader{{pool}});
-      require(is_new, "replica {} is listed twice", replica);
-      open(replica, entry->second, position);
+      Reader reader{shared.value_or(IteratorSetting{pool}), options_.iterator.seed};
+      open(replica, reader, stored.empty() ? stored : restore(stored, replica, reader));
+      require(readers_.emplace(replica, std::move(reader)).second, "replica {} is listed twice",
+              replica);
     }
     remember_position();
   }
@@ -62,6 +68,7 @@ class detail::WorkerState {
       return step;
     } catch (...) {
       failure_ = Error::from_current_exception();
+      if (!is_summing_ && failure_->code() != ErrorCode::cancelled) tell_others();
       throw Error{*failure_};
     }
   }
@@ -78,6 +85,7 @@ class detail::WorkerState {
  private:
   struct Reader {
     IteratorSetting setting;
+    uint64_t seed = 0;
     std::unique_ptr<IteratorState> iterator{};
   };
   struct Progress {
@@ -88,10 +96,11 @@ class detail::WorkerState {
     bool operator==(const Progress&) const = default;
   };
 
-  InputPosition restore(const InputPosition& stored, int replica) {
+  InputPosition restore(const InputPosition& stored, int replica, Reader& reader) {
     for (PositionReader entries{stored}; !entries.empty();) {
       PositionReader entry = entries.take_nested();
       if (entry.take() != replica) continue;
+      reader.seed = static_cast<uint64_t>(entry.take());
       const Progress progress{entry.take(), entry.take(), entry.take()};
       require(readers_.empty() || progress == progress_,
               "the replicas' input positions are of different steps: {} and {}", progress_.steps,
@@ -106,14 +115,15 @@ class detail::WorkerState {
     position_.clear();
     for (const auto& [replica, reader] : readers_) {
       InputPosition entry = reader.iterator->position();
-      entry.insert(entry.begin(),
-                   {replica, progress_.epoch, progress_.steps, progress_.steps_in_epoch});
+      entry.insert(entry.begin(), {replica, static_cast<int64_t>(reader.seed), progress_.epoch,
+                                   progress_.steps, progress_.steps_in_epoch});
       save_nested(entry, position_);
     }
   }
 
   void open(int replica, Reader& reader, const InputPosition& position) const {
     IteratorOptions options = options_.iterator;
+    options.seed = reader.seed;
     options.position = position;
     const Stage& stage = distribution_->stage_of(replica);
     reader.iterator.reset();
@@ -121,8 +131,16 @@ class detail::WorkerState {
         distribution_->epochs ? in_epoch(stage, progress_.epoch) : stage, options, reader.setting);
   }
 
-  int64_t sum(int64_t own) const {
-    return options_.sum_over_workers ? options_.sum_over_workers(own) : own;
+  int64_t sum(int64_t own) {
+    is_summing_ = true;
+    const int64_t total = options_.sum_over_workers ? options_.sum_over_workers(own) : own;
+    if (total < 0) fail(ErrorCode::unavailable, "another worker has failed to read its input");
+    is_summing_ = false;
+    return total;
+  }
+
+  /// A failure of the sum itself matters less than the one that is being reported.
+  void tell_others() noexcept try { sum(failure_signal); } catch (...) {
   }
 
   bool has_epoch(int64_t epoch) const {
@@ -193,8 +211,68 @@ class detail::WorkerState {
   Progress progress_;
   InputPosition position_;
   bool ended_ = false;
+  bool is_summing_ = false;
   std::optional<Error> failure_;
 };
+
+namespace {
+
+class WorkerStream final : public Stream {
+ public:
+  WorkerStream(std::shared_ptr<const Distribution> distribution, WorkerOptions options,
+               const StreamContext& context)
+      : worker_{std::move(distribution), std::move(options),
+                // It does not own them.
+                IteratorSetting{{std::shared_ptr<void>{}, context.pool},
+                                {std::shared_ptr<void>{}, context.counters},
+                                false}} {}
+
+  Rows next(int64_t /*most*/) override {
+    const std::optional<std::vector<DeviceBatch>> step = worker_.next();
+    if (!step) return {};
+    Tensors element;
+    for (const DeviceBatch& batch : *step) {
+      element.insert(element.end(), batch.values.begin(), batch.values.end());
+      element.push_back(Tensor::scalar(static_cast<float>(batch.weight)));
+    }
+    return Rows::of_element(std::move(element));
+  }
+
+  void save(InputPosition& position) const override {
+    position.insert(position.end(), worker_.position().begin(), worker_.position().end());
+  }
+
+ private:
+  detail::WorkerState worker_;
+};
+
+}  // namespace
+
+Dataset DistributedDataset::for_worker(const std::vector<int>& replicas,
+                                       const WorkerSum& sum_over_workers) const {
+  const Stage& first = state_->stage_of(replicas.empty() ? 0 : replicas[0]);
+  const size_t devices =
+      (replicas.empty() ? state_->epoch_of_replica.size() : replicas.size()) * state_->devices;
+  Components components;
+  for (size_t device = 0; device < devices; ++device) {
+    for (Component component : first->components()) {
+      if (component.type.shape.has_rank()) component.type.shape.set(0, any);
+      components.push_back(std::move(component));
+    }
+    components.push_back({"weight", {DType::float32, {}}});
+  }
+  const auto open = [distribution = state_, replicas, sum_over_workers](
+                        const DatasetStage&, const StreamContext& context,
+                        PositionReader position) {
+    const IteratorOptions reading{context.seed, 1, position.rest(), context.stop, *context.warn};
+    return std::make_unique<WorkerStream>(
+        distribution, WorkerOptions{reading, replicas, sum_over_workers}, context);
+  };
+  const auto refuse = [](const Stage&, const Transform&, Sharding&) -> Stage {
+    fail(ErrorCode::invalid_argument, "the dataset is distributed already");
+  };
+  return Dataset{Transform{components, {"worker"}, open, refuse}.over(first)};
+}
 
 WorkerIterator::WorkerIterator(std::unique_ptr<detail::WorkerState> state)
     : state_{std::move(state)} {}

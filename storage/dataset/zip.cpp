@@ -1,34 +1,56 @@
 #include "schema/fail.hpp"
 #include "storage/dataset/policies.hpp"
+#include "storage/dataset/read_ahead.hpp"
 
 namespace actorflow {
 namespace {
 
-class ZipStream final : public Stream {
- public:
-  ZipStream(const std::vector<Stage>& inputs, const StreamContext& context,
-            PositionReader position) {
-    for (const Stage& input : inputs)
-      inputs_.push_back(input->open(context, position.take_nested()));
-  }
+constexpr int64_t rows_per_block = 1024;
 
-  Rows next(int64_t most) override {
-    Rows rows = inputs_[0]->next(most);
-    for (size_t i = 1; i < inputs_.size(); ++i) {
-      const std::vector<Rows> parts = inputs_[i]->next_exactly(std::max<int64_t>(rows.count, 1));
-      Rows beside = parts.empty() ? Rows{} : concatenate(parts);
-      require(beside.count == rows.count, "zip: dataset {} has {} elements than dataset 0", i,
-              beside.count < rows.count ? "fewer" : "more");
-      std::ranges::move(beside.columns, std::back_inserter(rows.columns));
+/// Pulls `count` rows or, having set `failure`, as many as there are. A count of 0 expects the end.
+std::vector<Rows> pull(Stream& input, size_t index, int64_t count, std::exception_ptr& failure) {
+  std::vector<Rows> parts;
+  try {
+    require(count > 0 || input.next(1).count == 0,
+            "zip: dataset {} has more elements than dataset 0", index);
+    for (; count > 0; count -= parts.back().count) {
+      Rows rows = input.next(count);
+      require(rows.count > 0, "zip: dataset {} has fewer elements than dataset 0", index);
+      parts.push_back(std::move(rows));
     }
-    return rows;
+  } catch (...) {
+    failure = std::current_exception();
   }
+  return parts;
+}
 
-  void save(InputPosition& position) const override {
-    for (const auto& input : inputs_) save_nested(input->position(), position);
+class ZipStream final : public BlockStream {
+ public:
+  ZipStream(PositionReader position, const std::vector<Stage>& inputs, StreamContext context) {
+    const uint64_t outer = context.branch;
+    for (const Stage& input : inputs) {
+      context.branch = outer * 1'000'003 + inputs_.size() + 1;
+      inputs_.push_back(input->open(context, position.take_nested()));
+    }
   }
 
  private:
+  std::optional<Block> next_block(InputPosition& after) override {
+    Block block{inputs_[0]->next(rows_per_block)};
+    for (size_t i = 1; i < inputs_.size(); ++i) {
+      const std::vector<Rows> parts = pull(*inputs_[i], i, block.rows.count, block.failure);
+      if (parts.empty() && block.failure) return Block{.failure = block.failure};
+      if (parts.empty()) continue;
+      Rows beside = concatenate(parts);
+      if (beside.count < block.rows.count) block.rows = block.rows.slice(0, beside.count);
+      std::ranges::move(beside.columns, std::back_inserter(block.rows.columns));
+    }
+    if (block.rows.count == 0) return std::nullopt;
+    if (block.failure) return block;
+    for (const auto& input : inputs_) save_nested(input->position(), after);
+    return block;
+  }
+
   std::vector<std::unique_ptr<Stream>> inputs_;
 };
 
@@ -42,11 +64,11 @@ Components joined_components(const std::vector<Stage>& inputs) {
 class ZipStage final : public DatasetStage {
  public:
   explicit ZipStage(const std::vector<Stage>& inputs)
-      : DatasetStage{joined_components(inputs), "zip", inputs}, inputs_{inputs} {}
+      : DatasetStage{joined_components(inputs), {"zip"}, inputs}, inputs_{inputs} {}
 
   std::unique_ptr<Stream> open(const StreamContext& context,
                                PositionReader position) const override {
-    return std::make_unique<ZipStream>(inputs_, context, position);
+    return BlockStream::open<ZipStream>(position, inputs_, context);
   }
 
   Stage distribute(Sharding& sharding) const override {

@@ -39,7 +39,7 @@ std::set<fs::path> glob_matches(const fs::path& pattern) {
   const auto is_fatal = [](const char* /*folder*/, int error) {
     return error == ENOENT || error == ENOTDIR ? 0 : 1;
   };
-  const int status = glob(pattern.c_str(), GLOB_NOSORT | GLOB_BRACE, is_fatal, &found);
+  const int status = glob(pattern.c_str(), GLOB_NOSORT, is_fatal, &found);
   if (status == GLOB_NOMATCH) return {};
   if (status != 0) fail_from_errno("list", pattern);
   return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
@@ -49,7 +49,7 @@ std::set<fs::path> glob_matches(const fs::path& pattern) {
 std::set<fs::path> matches_of(const fs::path& pattern) {
   std::error_code ignored;
   const bool is_pattern =
-      pattern.native().find_first_of("*?[{") != std::string::npos && !fs::exists(pattern, ignored);
+      pattern.native().find_first_of("*?[") != std::string::npos && !fs::exists(pattern, ignored);
   if (!is_pattern && !S_ISDIR(status_of(pattern).st_mode)) return {pattern};
   std::set<fs::path> matches = is_pattern ? glob_matches(pattern) : files_in(pattern);
   std::erase_if(matches, [&](const fs::path& path) { return fs::is_directory(path, ignored); });

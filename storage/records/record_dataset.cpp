@@ -11,6 +11,16 @@ namespace {
 
 constexpr int64_t most_warnings = 10;
 
+/// With fallbacks, a few bytes of a file can become large tensors.
+size_t most_records_in_job(const Components& components) {
+  constexpr double job_bytes = 4 << 20;
+  double bytes = 1;
+  for (const auto& [name, type] : components)
+    bytes += static_cast<double>(size_of(type.dtype)) *
+             static_cast<double>(std::max<int64_t>(type.shape.element_count(), 1));
+  return static_cast<size_t>(job_bytes / bytes) + 1;
+}
+
 /// What one replica reads, and which of those records it keeps.
 struct Share {
   ShardPolicy policy = ShardPolicy::off;
@@ -33,11 +43,12 @@ Block decode_chunk(const RecordFile& file, const RecordChunk& chunk, bool skips_
 class RecordStream final : public ParallelStream {
  public:
   RecordStream(PositionReader position, const StreamContext& context, const RecordSource& source,
-               std::vector<Piece> pieces, Share share)
+               std::vector<Piece> pieces, Share share, size_t job_records)
       : ParallelStream{context},
         source_{source},
         pieces_{std::move(pieces)},
         share_{share},
+        job_records_{job_records},
         piece_{static_cast<size_t>(position.take())},
         dealt_{position.take()} {
     if (position.empty()) return;
@@ -50,9 +61,10 @@ class RecordStream final : public ParallelStream {
     while (piece_ < pieces_.size()) {
       throw_if_stopped(context().stop);
       if (!reader_) enter(pieces_[piece_].from, pieces_[piece_].first_record);
-      RecordChunk chunk = reader_->next();
+      RecordChunk chunk = next_chunk();
       if (chunk.records.empty()) {
-        leave();
+        reader_.reset();
+        ++piece_;
         continue;
       }
       const std::optional<Mark> last = keep_own(chunk.records);
@@ -86,16 +98,18 @@ class RecordStream final : public ParallelStream {
                     &context().counters->bytes_read);
     record_ = start.record;
     first_record_ = first_record;
-    saw_damage_ = false;
   }
 
-  void leave() {
-    if (record_ < pieces_[piece_].end_record.value_or(0) && !saw_damage_) {
-      fail(ErrorCode::data_loss, "{}: it has changed since it was opened, and has fewer records",
-           file_->file().name());
+  RecordChunk next_chunk() {
+    if (unread_from_ == unread_.records.size()) {
+      unread_ = reader_->next();
+      unread_from_ = 0;
+      source_.require_unchanged(pieces_[piece_].file);
+      if (unread_.records.size() <= job_records_) return std::exchange(unread_, {});
     }
-    reader_.reset();
-    ++piece_;
+    const auto first = unread_.records.begin() + unread_from_;
+    unread_from_ = std::min(unread_from_ + job_records_, unread_.records.size());
+    return {unread_.memory, {first, unread_.records.begin() + unread_from_}};
   }
 
   /// Returns the mark of the last record that is in the piece, whoever's it is.
@@ -106,7 +120,7 @@ class RecordStream final : public ParallelStream {
     size_t kept = 0;
     for (const RawRecord& record : records) {
       const int64_t number = record_++;
-      saw_damage_ = saw_damage_ || record.damage != nullptr;
+
       if (number < first_record_ || number >= end) continue;
       last = {record.offset, number, record.line};
       if (!deals || dealt_++ % share_.replicas == share_.replica) records[kept++] = record;
@@ -118,6 +132,7 @@ class RecordStream final : public ParallelStream {
   const RecordSource& source_;
   std::vector<Piece> pieces_;
   Share share_;
+  size_t job_records_;
   size_t piece_;
   /// The records that DATA sharding has dealt out.
   int64_t dealt_;
@@ -127,15 +142,16 @@ class RecordStream final : public ParallelStream {
   /// The number of the reader's next one.
   int64_t record_ = 0;
   int64_t first_record_ = 0;
-  bool saw_damage_ = false;
+  RecordChunk unread_;
+  size_t unread_from_ = 0;
 };
 
 class RecordStage final : public DatasetStage {
  public:
   RecordStage(Components components, std::shared_ptr<const RecordSource> source, Share share)
       : DatasetStage{std::move(components),
-                     fmt::format("records {:x} {} {} {}", source->fingerprint(),
-                                 to_string(share.policy), share.replicas, share.replica)},
+                     {fmt::format("records {:x} {} {} {}", source->fingerprint(),
+                                  to_string(share.policy), share.replicas, share.replica)}},
         source_{std::move(source)},
         share_{share} {}
 
@@ -146,7 +162,8 @@ class RecordStage final : public DatasetStage {
       pieces = source_->divided(pieces, context.stop);
       shuffle_in_place(pieces, {context.epoch});
     }
-    return BlockStream::open<RecordStream>(position, context, *source_, pieces, share_);
+    return BlockStream::open<RecordStream>(position, context, *source_, pieces, share_,
+                                           most_records_in_job(components()));
   }
 
   Stage distribute(Sharding& sharding) const override {

@@ -2,6 +2,7 @@
 // It is only a cache: one that does not fit is made again.
 #include "storage/records/record_index.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cstring>
@@ -18,10 +19,10 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A smaller file is scanned in about the time that its index would take to load.
-constexpr uint64_t least_bytes_to_keep = 1 << 20;
+constexpr uint64_t least_bytes_to_keep = 128 << 10;
 
 uint64_t spacing_for(uint64_t size) {
-  return std::max(std::min<uint64_t>(size >> 12, 256 << 10), size >> 16);
+  return std::max(std::min<uint64_t>(size >> 10, 256 << 10), size >> 16);
 }
 
 RecordIndex computed(const RecordFile& file, RecordFile::FixedRecords records) {
@@ -97,10 +98,10 @@ std::optional<RecordIndex> loaded(const fs::path& path, const std::string& headi
   return std::nullopt;
 }
 
-/// If it cannot, the next process scans the file again, and that is all.
+/// If it cannot, or is cut short, the next process scans the file again, and that is all.
 void keep(const fs::path& path, const std::string& bytes) try {
   fs::create_directories(path.parent_path());
-  write_file(path, bytes);
+  write_all({path, O_WRONLY | O_CREAT | O_TRUNC}, bytes, path);
 } catch (const std::runtime_error&) {
 }
 

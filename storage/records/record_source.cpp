@@ -41,6 +41,14 @@ std::shared_ptr<const RecordFile> RecordSource::file(size_t index) const {
   return opened_[index];
 }
 
+void RecordSource::require_unchanged(size_t index) const {
+  const std::filesystem::path& path = files_.paths()[index];
+  std::error_code ignored;
+  if (std::filesystem::file_size(path, ignored) == sizes_.bytes[index]) return;
+  fail(ErrorCode::data_loss, "{}: it has changed since the dataset was made, when it had {} bytes",
+       path.string(), sizes_.bytes[index]);
+}
+
 std::string RecordSource::unseekable() const {
   for (size_t i = 0; i < opened_.size(); ++i) {
     if (file(i)->can_seek()) continue;

@@ -30,6 +30,8 @@ class RecordSource {
   uint64_t fingerprint() const { return fingerprint_; }
 
   std::shared_ptr<const RecordFile> file(size_t index) const;
+  /// Throws unless the file still has its size.
+  void require_unchanged(size_t index) const;
   /// Names a file that cannot seek, and says why. Empty if all can.
   std::string unseekable() const;
 

@@ -89,6 +89,38 @@ TEST_CASE("an element is used once, though steps overlap or are cancelled", "[in
   CHECK(rest_of(session, next) == Numbers{4, 5, 6, 7});
 }
 
+TEST_CASE("devices' weighted gradients train as one device does, across a restore", "[input]") {
+  const Scratch scratch;
+  const Dataset dataset =
+      Dataset::from_tensors({random_tensor({23}).cast(DType::float32)}).batch(7).repeat(2);
+  const auto train = [&](const std::string& name, const Dataset& steps, const auto& loss_of) {
+    Graph graph;
+    const Variable w = graph.variable("w", Tensor::scalar(1.0F));
+    const Operation step =
+        Sgd{.learning_rate = 0.1}.minimize(loss_of(Input{graph, "input", steps}.next(), w));
+    for (int part = 0; part < 2; ++part) {
+      Session session{graph, {.checkpoints = scratch / name}};
+      for (int i = 0; i < (part == 0 ? 3 : 5); ++i) session.run({}, {}, {step});
+      session.save();
+    }
+    Session session{graph, {.checkpoints = scratch / name}};
+    CHECK(error_of([&] { session.run({}, {}, {step}); }).code() == ErrorCode::out_of_range);
+    return session.run({}, {w})[0];
+  };
+  const Tensor alone = train(
+      "alone", dataset, [](const Outputs& x, const Output& w) { return mean(square(x[0] - w)); });
+  const Dataset shared = distribute_dataset(dataset, {3, 2, ShardPolicy::data}).for_worker();
+  const Tensor together = train("together", shared, [](const Outputs& x, const Output& w) {
+    Output loss = w * 0;
+    for (size_t i = 0; i < x.size(); i += 2) {
+      const Output errors = square(x[i] - w);
+      loss = loss + x[i + 1] * sum(errors) / maximum(sum(ones_like(errors)), 1);
+    }
+    return loss;
+  });
+  CHECK(distance(alone, together) < 1e-6);
+}
+
 TEST_CASE("bookmarks merge into the elements that were used", "[input]") {
   const auto at = [](int64_t number, Numbers used) {
     return Bookmark{number, std::move(used), {number}}.to_tensor();

@@ -81,7 +81,11 @@ TEST_CASE("a shuffle mixes each window, by the seed and the epoch", "[dataset]")
   };
   CHECK(!repeats_itself(shuffled));
   CHECK(repeats_itself(Dataset::range(100).shuffle(40, {.each_epoch = false})));
-  CHECK(drain(Dataset::range(100).shuffle(40, {.seed = 1}), {.seed = 9}) == order);
+  const Dataset hundred = Dataset::range(100);
+  CHECK(drain(hundred.shuffle(40, {.seed = 1}), {.seed = 9}) ==
+        drain(hundred.prefetch().shuffle(40, {.seed = 1})));
+  const Tensors both = Dataset::zip({shuffled, shuffled}).batch(100).iterator().next().value();
+  CHECK(both[0] != both[1]);
 }
 
 TEST_CASE("map runs on several threads, and keeps the order", "[dataset]") {
@@ -115,6 +119,29 @@ TEST_CASE("an error comes in its turn, and the position stays before it", "[data
   CHECK_THAT(error_of([&] { iterator.next(); }).what(), Contains("map: no"));
   is_broken = false;
   CHECK(drain(dataset, {.position = iterator.position()}) == drain(Dataset::range(200).skip(70)));
+}
+
+TEST_CASE("zip gives what its datasets have in common before it fails", "[dataset]") {
+  const Dataset hundred = Dataset::range(100);
+  DatasetIterator iterator =
+      Dataset::zip({hundred, hundred.take(90), hundred}).prefetch(999).iterator();
+  for (int i = 0; i < 90; ++i) REQUIRE(iterator.next()->at(2).item<int64_t>() == i);
+  CHECK_THAT(error_of([&] { iterator.next(); }).what(), Contains("dataset 1 has fewer"));
+}
+
+TEST_CASE("a position is refused where another size would lose or repeat elements", "[dataset]") {
+  using Build = Dataset (*)(int64_t);
+  const std::array<Build, 4> pipelines{
+      [](int64_t n) { return Dataset::range(99).batch(n).cache(); },
+      [](int64_t n) { return Dataset::range(99).batch(n).shuffle(9); },
+      [](int64_t n) { return Dataset::range(99).batch(n).shard(2, 0); },
+      [](int64_t n) { return Dataset::range(99).take(n).shuffle(99); }};
+  for (const Build build : pipelines) {
+    DatasetIterator iterator = build(4).iterator();
+    iterator.next();
+    CHECK(error_of([&] { build(8).iterator({.position = iterator.position()}); }).code() ==
+          ErrorCode::failed_precondition);
+  }
 }
 
 TEST_CASE("a cache reads its input once, also beyond its memory", "[dataset]") {
@@ -242,6 +269,12 @@ TEST_CASE("a pipeline that never gives an element can be stopped, and leaves no 
     CHECK(error_of([&] { iterator.next(); }).code() == ErrorCode::cancelled);
   }
   CHECK(eventually([&] { return thread_count() <= threads; }));
+
+  const std::stop_source later;
+  DatasetIterator buffered = Dataset::range(9).shuffle(9).iterator({.stop = later.get_token()});
+  buffered.next();
+  later.request_stop();
+  CHECK(error_of([&] { buffered.next(); }).code() == ErrorCode::cancelled);
 }
 
 TEST_CASE("a wrong use of a dataset gets a message", "[dataset]") {

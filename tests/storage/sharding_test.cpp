@@ -25,6 +25,16 @@ std::map<int, InputStats> shares_of(const DistributedDataset& dataset) {
   return iterator.stats();
 }
 
+/// Those of all replicas, each read with another seed.
+Numbers records_of(const DistributedDataset& shards) {
+  Numbers joined;
+  for (int replica = 0; replica < shards.replicas(); ++replica) {
+    for (const int64_t number : drain(shards.replica(replica), {.seed = 5U + replica}))
+      joined.push_back(number);
+  }
+  return sorted(joined);
+}
+
 TEST_CASE("AUTO says what it chose, and why", "[sharding]") {
   const Scratch scratch;
   std::vector<std::string> said;
@@ -140,21 +150,88 @@ TEST_CASE("shuffle_files mixes the parts of a large file, and a restore seeks", 
   CHECK(drain(restored) == drain(iterator));
   CHECK(restored.stats().bytes_read < iterator.stats().bytes_read / 8);
 
-  Numbers joined;
-  const DistributedDataset shards = distribute_dataset(dataset.batch(9), {3});
-  for (int replica = 0; replica < 3; ++replica) {
-    for (const int64_t number : drain(shards.replica(replica))) joined.push_back(number);
-  }
-  CHECK(sorted(joined) == numbers_below(3000));
+  CHECK(records_of(distribute_dataset(dataset.batch(9), {3})) == numbers_below(3000));
 }
 
-TEST_CASE("a file that shrinks under a dataset is an error", "[sharding]") {
+TEST_CASE("a file that changes under a dataset is an error", "[sharding]") {
   const Scratch scratch;
-  const Dataset last =
-      distribute_dataset(files_of(scratch, Format::tfrecord, {100}), {2}).replica(1);
-  DatasetIterator iterator = last.iterator();
-  put_numbered_file(scratch / "part-0", Format::tfrecord, 1000, 80);
-  CHECK_THAT(error_of([&] { drain(iterator); }).what(), Contains("has changed"));
+  const Dataset dataset = files_of(scratch, Format::csv, {100});
+  DatasetIterator iterator = dataset.iterator();
+  put_numbered_file(scratch / "part-0", Format::csv, 1000, GENERATE(80, 120));
+  CHECK_THAT(error_of([&] { iterator.next(); }).what(), Contains("has changed"));
+}
+
+TEST_CASE("records that decode to large tensors are decoded a few at a time", "[sharding]") {
+  const Scratch scratch;
+  TFRecordWriter writer{scratch / "data"};
+  for (int64_t i = 0; i < 300; ++i) writer.write(encode_example({{"n", Tensor::scalar(i)}}));
+  writer.close();
+  const Dataset wide =
+      read_examples(scratch / "data",
+                    {{"n", DType::int64}, {"x", DType::float32, {50'000}, Tensor::scalar(0.0F)}});
+  DatasetIterator iterator = wide.iterator();
+  for (int i = 0; i < 30; ++i) iterator.next();
+  CHECK(iterator.stats().records < 60);
+  CHECK(drain(wide, {.position = iterator.position()}) == drain(Dataset::range(300).skip(30)));
+}
+
+TEST_CASE("every file of an interleave is checked before any step", "[sharding]") {
+  const Scratch scratch;
+  put_numbered_file(scratch / "a", Format::tfrecord, 0, 50);
+  put_numbered_file(scratch / "b", Format::gzipped_tfrecord, 50, 50);
+  const auto read = [](const Tensors& path) { return read_tfrecords(path[0].item<std::string>()); };
+  const Dataset dataset = list_files(scratch / "").interleave(read, 2).batch(8);
+  CHECK_THAT(error_of([&] {
+               distribute_dataset(dataset, {4, 1, ShardPolicy::range});
+             }).what(),
+             Contains("b, which is compressed"));
+  CHECK_THAT(distribute_dataset(dataset, {4}).decision().warning, Contains("wasted"));
+}
+
+TEST_CASE("a shuffle before a shard is the same on every replica", "[sharding]") {
+  const DatasetShuffle shuffle = GENERATE(DatasetShuffle{}, DatasetShuffle{.seed = 7});
+  const auto build = [&](const InputContext& context) {
+    return Dataset::range(100).shuffle(100, shuffle).shard(4, context.input_pipeline_id).batch(5);
+  };
+  CHECK(records_of(distribute_datasets_from_function(build, {4})) == numbers_below(100));
+}
+
+TEST_CASE("distributing changes neither the records nor which remainder is dropped", "[sharding]") {
+  const DistributedDataset windows =
+      distribute_dataset(Dataset::range(24).batch(4, {true}).batch(4), {4});
+  CHECK(drain(windows.replica(1)) == Numbers{4, 5, 6, 7, 20, 21, 22, 23});
+  const Dataset full = Dataset::range(6).repeat(4).batch(8, {true});
+  CHECK(records_of(distribute_dataset(full, {2})) == sorted(drain(full)));
+}
+
+TEST_CASE("a worker takes over a replica with its seed, and tells the others if it fails",
+          "[sharding]") {
+  const DistributedDataset shards =
+      distribute_dataset(Dataset::range(40).shuffle(40).batch(4).repeat(2), {2});
+  WorkerIterator first = shards.iterator({{.seed = 1}});
+  first.next();
+  WorkerIterator second = shards.iterator({{.seed = 2, .position = first.position()}});
+  while (const auto step = first.next()) REQUIRE(second.next()->at(1).values == step->at(1).values);
+
+  const Dataset broken =
+      Dataset::range(4).filter([](const Tensors&) -> bool { throw std::runtime_error{"no"}; });
+  int64_t sent = 0;
+  const auto send = [&](int64_t own) { return sent = own; };
+  CHECK_THAT(error_of([&] {
+               distribute_dataset(broken.batch(2), {2}).iterator({{}, {0}, send}).next();
+             }).what(),
+             Contains("filter: no"));
+  const auto receive = [&](int64_t own) { return own + sent; };
+  CHECK_THAT(error_of([&] {
+               shards.iterator({{}, {1}, receive}).next();
+             }).what(),
+             Contains("another worker"));
+}
+
+TEST_CASE("a starved worker is skew too", "[sharding]") {
+  std::map<int, InputStats> shares;
+  for (int worker = 0; worker < 8; ++worker) shares[worker].records = worker == 5 ? 300 : 1000;
+  CHECK_THAT(describe_skew(shares), Contains("worker 5 has records at 0.33"));
 }
 
 TEST_CASE("DATA gives the global batches of one process, though they do not divide", "[sharding]") {
@@ -177,12 +254,7 @@ TEST_CASE("stages that count records are not sharded below, whatever the seeds",
   const auto all_of = [](const Dataset& dataset, ShardPolicy expected) {
     const DistributedDataset shards = distribute_dataset(dataset, {3});
     CHECK(shards.decision().policy == expected);
-    Numbers joined;
-    for (int replica = 0; replica < 3; ++replica) {
-      for (const int64_t number : drain(shards.replica(replica), {.seed = 5U + replica}))
-        joined.push_back(number);
-    }
-    return sorted(joined);
+    return records_of(shards);
   };
   const Numbers sample =
       all_of(Dataset::range(99).shuffle(99).take(20).batch(4), ShardPolicy::data);

@@ -4,6 +4,7 @@
 #include <stop_token>
 
 #include <actorflow/checkpoint.hpp>
+#include <actorflow/error.hpp>
 
 namespace actorflow {
 namespace detail {
@@ -69,7 +70,7 @@ class DatasetIterator {
 };
 
 struct DatasetShuffle {
-  /// In place of the iterator's.
+  /// In place of the iterator's. Shuffles with one seed give the same order, on any replica.
   std::optional<uint64_t> seed{};
   /// If false, `repeat` gives the same order each time.
   bool each_epoch = true;

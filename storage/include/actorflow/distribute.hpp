@@ -68,14 +68,17 @@ struct DeviceBatch {
   double weight = 0;
 };
 
+/// Adds up a number over all the workers, each of which calls it in the same turn. Through it, one
+/// that fails also makes the others fail.
+using WorkerSum = std::function<int64_t(int64_t)>;
+
 struct WorkerOptions {
-  /// Its position is the worker's, from `WorkerIterator::position`.
+  /// Its position is from `WorkerIterator::position`, and brings each replica's seed with it.
   IteratorOptions iterator{};
   /// Those that this worker reads. Empty is all.
   std::vector<int> replicas{};
-  /// Adds up a number over all the workers, each of which calls it in the same turn. It is needed
-  /// unless one worker reads every replica.
-  std::function<int64_t(int64_t)> sum_over_workers{};
+  /// It is needed unless one worker reads every replica.
+  WorkerSum sum_over_workers{};
 };
 
 /// One worker's pass over a distributed dataset. Every worker's epochs end on the same step.
@@ -109,6 +112,10 @@ class DistributedDataset {
   /// One replica's batches, in epochs that do not wait for the other replicas'.
   Dataset replica(int index) const;
   WorkerIterator iterator(const WorkerOptions& options = {}) const;
+  /// The same steps as a dataset, for an `Input`. An element has, for each device in turn, the
+  /// tensors of its batch and then its weight, as a float32 scalar.
+  Dataset for_worker(const std::vector<int>& replicas = {},
+                     const WorkerSum& sum_over_workers = {}) const;
 
  private:
   std::shared_ptr<const detail::Distribution> state_;

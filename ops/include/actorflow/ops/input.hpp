@@ -28,8 +28,8 @@ class Input {
 
   /// The next element. Fails with `out_of_range` at the end, and with the dataset's error at one.
   Outputs next() const;
-  /// Goes back to the start. It also clears an error, such as that a restored position is of other
-  /// files.
+  /// Goes back to the start of the same sequence. It also clears an error, such as that a restored
+  /// position is of other files.
   Operation restart() const;
 
  private:
