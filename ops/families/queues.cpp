@@ -211,7 +211,7 @@ Input::Input(Graph graph, std::string_view name, const Dataset& dataset,
   *this = bind(graph, queue.handle().operation().name(), dataset);
 }
 
-Input Input::bind(Graph graph, std::string_view name, const Dataset& dataset) {
+Input Input::bind(const Graph& graph, std::string_view name, const Dataset& dataset) {
   const Operation node = graph.operation(name);
   require(node.def().op == "InputQueue", "\"{}\" is not an input", name);
   require(QueueSpec::of(node.def()).components == types_of(dataset),

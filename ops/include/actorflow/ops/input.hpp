@@ -22,7 +22,7 @@ class Input {
         const InputOptions& options = {});
   /// A graph's file holds no dataset. This gives one to the input of this name in a loaded graph,
   ///  before a step needs it.
-  static Input bind(Graph graph, std::string_view name, const Dataset& dataset);
+  static Input bind(const Graph& graph, std::string_view name, const Dataset& dataset);
 
   const Output& handle() const { return handle_; }
 
