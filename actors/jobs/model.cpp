@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "actors/jobs/stored_model.hpp"
-#include "actors/jobs/table/encoding.hpp"
+#include "actors/jobs/table/doubts.hpp"
 #include "ops/import/variables.hpp"
 #include "schema/fail.hpp"
 
@@ -14,6 +14,7 @@ struct detail::ModelState {
   LossSpec::Labels labels;
   std::optional<TableEncoding> table;
   Session session;
+  WarningHandler on_warning;
   Outputs placeholders{};
   Feeds switches{};
   Output output{};
@@ -138,7 +139,7 @@ Model Model::load(const std::filesystem::path& folder, const ModelOptions& optio
     const StoredModel stored = StoredModel::restore(checkpoint.metadata);
     auto state = std::make_shared<detail::ModelState>(detail::ModelState{
         checkpoint.step, stored.labels, TableEncoding::restore(checkpoint.metadata),
-        open_session(stored.graph, checkpoint.variables, options)});
+        open_session(stored.graph, checkpoint.variables, options), options.on_warning});
     const Graph& graph = state->session.graph();
     for (const std::string& name : stored.inputs) state->placeholders.push_back(graph.output(name));
     for (const auto& entry : stored.switches)
@@ -163,7 +164,12 @@ Dataset Model::read(const Files& files, const TableOptions& options,
     for (const std::string& name : keep) columns.push_back({name, DType::string});
     TableOptions reading = options;
     if (!reading.missing) reading.missing = table->missing;
-    return table->layout.read(files, columns, reading);
+    const std::vector<std::string> optional = table->optional_columns();
+    Dataset rows = table->layout.read(files, columns, reading, {.optional = optional});
+    report_doubts(
+        *table, files, reading,
+        {.optional = optional, .on_doubt = state_->on_warning, .counts_empty_rows = true});
+    return rows;
   }
   require(keep.empty(), "the model was trained on arrays, which have no columns to keep");
   Dataset rows = read_array_rows(files, options.read);

@@ -9,6 +9,7 @@
 
 #include "schema/fail.hpp"
 #include "storage/file.hpp"
+#include "storage/records/files.hpp"
 
 namespace actorflow {
 namespace {
@@ -319,7 +320,11 @@ std::filesystem::path Settings::path(std::string_view key) const { return locate
 
 std::vector<std::filesystem::path> Settings::paths(std::string_view key) const {
   std::vector<std::filesystem::path> all;
-  for (const std::string& given : texts(key)) all.push_back(located(key, given));
+  for (const std::string& given : texts(key)) {
+    const std::filesystem::path path = located(key, given);
+    const bool is_in_folder = path != given && given != ".";
+    all.push_back(is_in_folder ? pattern_in(document_->file.parent_path(), given) : path);
+  }
   return all;
 }
 

@@ -10,7 +10,9 @@ namespace {
 
 /// No spreadsheet takes a number for a formula, though it may begin with a sign.
 void append_value(std::string& row, std::string_view text, bool raw) {
-  append_csv_text(row, text, raw || numeric_value(text).has_value());
+  std::string with_points{text};
+  std::ranges::replace(with_points, ',', '.');
+  append_csv_text(row, text, raw || numeric_value(with_points).has_value());
 }
 
 /// With one prediction for a record, its row has the probability of each class. With several, it

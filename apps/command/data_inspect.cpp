@@ -122,7 +122,11 @@ void print_as_text(const DataReport& report) {
 }  // namespace
 
 void run_inspect(const DataArguments& arguments) {
-  const DataReport report = inspect_data(arguments.files, arguments.options);
+  DataOptions options = arguments.options;
+  options.on_warning = [](const std::string& message) {
+    std::cerr << "warning: " + message + "\n";
+  };
+  const DataReport report = inspect_data(arguments.files, options);
   arguments.json ? print_as_json(report) : print_as_text(report);
   for (const ColumnReport& column : report.columns) {
     if (!column.dtype) std::cerr << "warning: " << column.problem << '\n';

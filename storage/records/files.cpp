@@ -45,11 +45,14 @@ std::set<fs::path> glob_matches(const fs::path& pattern) {
   return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
 }
 
+bool has_wildcard(const fs::path& path) {
+  return path.native().find_first_of("*?[") != std::string::npos;
+}
+
 /// A path that exists is never a pattern, whatever characters it has.
 std::set<fs::path> matches_of(const fs::path& pattern) {
   std::error_code ignored;
-  const bool is_pattern =
-      pattern.native().find_first_of("*?[") != std::string::npos && !fs::exists(pattern, ignored);
+  const bool is_pattern = has_wildcard(pattern) && !fs::exists(pattern, ignored);
   if (!is_pattern && !S_ISDIR(status_of(pattern).st_mode)) return {pattern};
   std::set<fs::path> matches = is_pattern ? glob_matches(pattern) : files_in(pattern);
   std::erase_if(matches, [&](const fs::path& path) { return fs::is_directory(path, ignored); });
@@ -72,6 +75,17 @@ Files::Files(const std::vector<fs::path>& patterns) {
   }
   description_ = fmt::format("\"{}\"", patterns[0].string());
   if (patterns.size() > 1) description_ += fmt::format(" with {} more", patterns.size() - 1);
+}
+
+fs::path pattern_in(const fs::path& folder, const fs::path& pattern) {
+  std::error_code ignored;
+  if (!has_wildcard(pattern) || fs::exists(folder / pattern, ignored)) return folder / pattern;
+  std::string escaped;
+  for (const char c : folder.native()) {
+    if (std::string_view{"*?[]\\"}.find(c) != std::string_view::npos) escaped += '\\';
+    escaped += c;
+  }
+  return escaped / pattern;
 }
 
 FileSizes sizes_of(const Files& files) {

@@ -65,15 +65,16 @@ std::optional<size_t> find_column(std::span<const std::string> names, std::strin
 }
 
 void fail_for_column(std::string_view file, std::span<const std::string> names,
-                     std::string_view wanted) {
+                     std::string_view wanted, bool is_csv) {
   constexpr size_t most = 30;
   std::string list;
   for (const std::string& name : names.first(std::min(names.size(), most))) {
     list += (list.empty() ? "" : ", ") + quote_value(name);
   }
   if (names.size() > most) list += fmt::format(" and {} more", names.size() - most);
-  fail(ErrorCode::not_found, "{} has no column {}. It has {}", file, quote_value(wanted),
-       names.empty() ? "none" : list);
+  fail(ErrorCode::not_found, "{} has no column {}. It has {}{}", file, quote_value(wanted),
+       names.empty() ? "none" : list,
+       is_csv ? ". If its header was not found, give --header or --title-lines" : "");
 }
 
 std::string quote_value(std::string_view text) {
@@ -96,6 +97,11 @@ MissingValues::MissingValues(const TableOptions& options)
     : everywhere_{options.missing.value_or(default_markers())}, is_default_{!options.missing} {
   for (const std::string& marker : everywhere_) {
     lengths_[static_cast<uint8_t>(marker[0])] |= 1U << marker.size() % 8;
+    double value = 0;
+    if (!is_default_ && (parse_number(marker, Decimal::point, value) == Parsed::ok ||
+                         parse_number(marker, Decimal::comma, value) == Parsed::ok)) {
+      numbers_.push_back(value);
+    }
   }
 }
 
@@ -103,8 +109,12 @@ bool MissingValues::is_listed(std::string_view text) const {
   return std::ranges::find(everywhere_, text) != everywhere_.end();
 }
 
-bool MissingValues::among_numbers(std::string_view text) const {
+bool MissingValues::among_numbers(std::string_view text, Decimal decimal) const {
   text = trim_spaces(text);
+  double value = 0;
+  if (!numbers_.empty() && parse_number(text, decimal, value) == Parsed::ok && has_number(value)) {
+    return true;
+  }
   return among_strings(text) || (is_default_ && text.size() <= 4 &&
                                  std::ranges::find(missing_words, text) != missing_words.end());
 }
@@ -120,11 +130,11 @@ CellKind kind_of_text(std::string_view text, const MissingValues& missing, Decim
   double real = 0;
   const Parsed parsed = parse_number(text, decimal, real);
   if (parsed != Parsed::ok || std::isnan(real)) {
-    if (parsed == Parsed::ok || missing.among_numbers(text)) return CellKind::missing_word;
+    if (parsed == Parsed::ok || missing.among_numbers(text, decimal)) return CellKind::missing_word;
     const bool is_text = parsed == Parsed::not_a_number || parsed == Parsed::out_of_range;
     return is_text ? CellKind::text : CellKind::amount;
   }
-  if (missing.may_be_numbers() && missing.among_numbers(text)) return CellKind::missing_word;
+  if (missing.may_be_numbers() && missing.has_number(real)) return CellKind::missing_word;
   const char mark = decimal == Decimal::comma ? ',' : '.';
   if (real != std::trunc(real) || find_byte(text, 0, mark, 'e', 'E') < text.size() ||
       std::isinf(real)) {

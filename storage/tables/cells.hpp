@@ -1,6 +1,7 @@
 // What the formats of tables share: the rules for names, missing values and the types of cells.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include <actorflow/tables.hpp>
@@ -14,9 +15,9 @@ namespace actorflow {
 std::string fold_name(std::string_view name);
 /// The one of `names` that is exactly `wanted`, or else matches it. Throws if several match.
 std::optional<size_t> find_column(std::span<const std::string> names, std::string_view wanted);
-/// Throws `not_found`, with the names that `file` does have.
+/// Throws `not_found`, with the names that `file` does have. Of a CSV file, those may be wrong.
 [[noreturn]] void fail_for_column(std::string_view file, std::span<const std::string> names,
-                                  std::string_view wanted);
+                                  std::string_view wanted, bool is_csv = false);
 
 /// In quotes, shortened and with control characters escaped, for a message.
 std::string quote_value(std::string_view text);
@@ -31,7 +32,13 @@ class MissingValues {
     return (lengths_[static_cast<uint8_t>(text[0])] >> text.size() % 8 & 1) != 0 && is_listed(text);
   }
   /// Those, and words such as "NA" that may be real where the values are strings.
-  bool among_numbers(std::string_view text) const;
+  bool among_numbers(std::string_view text, Decimal decimal = Decimal::likely_point) const;
+  /// Whether one of them spells this number.
+  bool has_number(double value) const { return std::ranges::count(numbers_, value) > 0; }
+  bool has_number(int64_t value) const { return has_number(static_cast<double>(value)); }
+  bool has_number(float value) const {
+    return std::ranges::any_of(numbers_, [&](double n) { return static_cast<float>(n) == value; });
+  }
 
   /// Whether one of them, such as "-999", would otherwise be read as a number.
   bool may_be_numbers() const { return !is_default_; }
@@ -40,6 +47,7 @@ class MissingValues {
   bool is_listed(std::string_view text) const;
 
   std::vector<std::string> everywhere_;
+  std::vector<double> numbers_;
   bool is_default_;
   /// For each first byte, a bit for each length, modulo 8: most texts need no comparison.
   std::array<uint8_t, 256> lengths_{};

@@ -37,11 +37,20 @@ struct Fit {
   size_t texts = 0;
 };
 
+/// A row's cells of text in the columns that hold text below it.
+struct Recurrence {
+  /// Those that come again in their columns, as a name seldom does.
+  size_t repeated = 0;
+  /// Those that do not, though their columns have few different values.
+  size_t novel = 0;
+};
+
 class StartFinder {
  public:
   StartFinder(const CsvSample& sample, const CsvDialect& dialect, const HeaderClues& clues)
       : rows_{sample.rows},
         clues_{clues},
+        delimiter_{sample.delimiter},
         candidates_{dialect.title_lines ? 1 : std::min(rows_.size(), most_titles)} {
     for (const SampleRow& row : rows_) {
       if (row.cells.size() == sample.width) width_ = std::max(width_, row.extent());
@@ -65,6 +74,20 @@ class StartFinder {
     return best;
   }
 
+  /// The first row above the data that has the label's name, or `likeliest` if that has it.
+  std::optional<size_t> by_label(std::optional<size_t> likeliest) const {
+    if (clues_.label.empty() || clues_.has_fallback) return {};
+    const std::set<std::string> label{clues_.label};
+    if (likeliest && rows_[*likeliest].matches(label) > 0) return likeliest;
+    const size_t first = first_full_row();
+    for (size_t i = 0; i < candidates_ && !is_clearly_data(i); ++i) {
+      if (!is_full_width(i) || is_title(i)) continue;
+      if (i > first && fits_[i].texts == 0 && is_like_data(i)) break;
+      if (rows_[i].matches(label) > 0) return i;
+    }
+    return {};
+  }
+
   /// The fullest row of names above the first row that is clearly data.
   std::optional<size_t> by_types() const {
     std::optional<size_t> best;
@@ -73,8 +96,9 @@ class StartFinder {
       const bool is_numbered = has_numbered_names(i);
       if (!is_numbered && is_clearly_data(i)) break;
       if (!is_numbered && !has_names_over_numbers(i)) continue;
-      const bool is_set_apart = best && (rows_[*best].end.line < rows_[*best + 1].begin.line ||
-                                         rows_[*best].bytes.starts_with('#'));
+      if (!is_numbered && recurs_like_data(i)) break;
+      const bool is_set_apart =
+          best && (has_gap_below(*best) || is_prose(*best) || rows_[*best].bytes.starts_with('#'));
       if (!best || rank(i) > rank(*best) || (rank(i) == rank(*best) && is_set_apart)) best = i;
     }
     return best;
@@ -87,26 +111,28 @@ class StartFinder {
   }
 
   size_t first_full_row() const {
-    return first_other_than([&](size_t i) { return is_title(i); });
+    return first_other_than([&](size_t i) { return is_title(i) || is_caption(i); });
   }
 
-  /// For a row that no column of numbers tells about. A name does not come again among its values.
-  TableStart by_values(size_t index) const {
+  /// For a row that has no number above numbers. Nothing if it is as much like names as like data.
+  std::optional<TableStart> by_values(size_t index) const {
     const SampleRow& row = rows_[index];
     const TableStart data{.row = first_data()};
-    if (row.matches(clues_.known) > 0) return {.row = index, .is_header = true};
-    size_t category_columns = 0;
-    for (size_t column = 0; column < row.cells.size(); ++column) {
-      const SampleCell& cell = row.cells[column];
-      if (cell.value.empty()) continue;
-      const std::vector<std::string_view> below = values_below(index, column);
-      const std::set<std::string_view> distinct{below.begin(), below.end()};
-      if (cell.kind == SampleCell::number || distinct.contains(cell.value)) return data;
-      category_columns += below.size() >= 10 * std::max<size_t>(distinct.size(), 2);
+    const TableStart header{.row = index, .is_header = true};
+    const TableStart assumed_data{.row = data.row, .is_assumed = true};
+    const TableStart assumed_header{.row = index, .is_header = true, .is_assumed = true};
+    const auto [repeated, novel] = recurrence(index);
+    if (row.matches(clues_.known) > repeated) return header;
+    if (row.count(SampleCell::number) > 0) return data;
+    if (repeated == 0) {
+      if (novel > (clues_.has_fallback ? 1 : 0)) return header;
+      return clues_.has_fallback ? assumed_data : assumed_header;
     }
-    if (category_columns > (clues_.has_fallback ? 1 : 0)) return {.row = index, .is_header = true};
-    if (clues_.has_fallback) return {.row = data.row, .is_assumed = true};
-    return {.row = index, .is_header = true, .is_assumed = true};
+    const size_t names = novel + fits_[index].texts;
+    if (names < repeated) return data;
+    if (clues_.has_fallback) return assumed_data;
+    if (names > repeated) return assumed_header;
+    return fits_[index].texts > 0 ? std::nullopt : std::optional{assumed_data};
   }
 
  private:
@@ -146,6 +172,64 @@ class StartFinder {
       }
     }
     return values;
+  }
+
+  Recurrence recurrence(size_t index) const {
+    const SampleRow& row = rows_[index];
+    Recurrence found;
+    for (size_t column = 0; column < row.cells.size(); ++column) {
+      if (row.cells[column].kind != SampleCell::text) continue;
+      std::set<std::string_view> distinct;
+      size_t texts = 0;
+      size_t numbers = 0;
+      for (const SampleRow& other : rows_.subspan(index + 1)) {
+        // Files that are joined repeat their header.
+        if (column >= other.cells.size() || (fits_[index].texts > 0 && other.bytes == row.bytes))
+          continue;
+        const SampleCell& cell = other.cells[column];
+        numbers += cell.kind == SampleCell::number;
+        texts += cell.kind == SampleCell::text;
+        if (cell.kind == SampleCell::text) distinct.insert(cell.value);
+      }
+      if (numbers >= texts) continue;
+      const bool is_repeated = distinct.contains(row.cells[column].value);
+      found.repeated += is_repeated;
+      found.novel += !is_repeated && texts >= 10 * std::max<size_t>(distinct.size(), 2);
+    }
+    return found;
+  }
+
+  bool is_like_data(size_t i) const {
+    const Recurrence found = recurrence(i);
+    return found.repeated > found.novel;
+  }
+
+  /// Whether its values that come again make up for its text above numbers.
+  bool recurs_like_data(size_t i) const {
+    const Recurrence found = recurrence(i);
+    return is_full_width(i) && found.repeated + fits_[i].numbers >= found.novel + fits_[i].texts;
+  }
+
+  bool has_gap_below(size_t i) const {
+    return i + 1 < rows_.size() && rows_[i].end.line < rows_[i + 1].begin.line;
+  }
+
+  /// Whether it has spaces after its delimiters, unlike the next row.
+  bool is_prose(size_t i) const {
+    const auto is_spaced = [&](const SampleRow& row) {
+      return row.bytes.find(std::string{delimiter_, ' '}) != std::string::npos;
+    };
+    return i + 1 < rows_.size() && rows_[i].quoted == 0 && is_spaced(rows_[i]) &&
+           !is_spaced(rows_[i + 1]);
+  }
+
+  /// A title that has as many fields as the names below it, in a table of text.
+  bool is_caption(size_t i) const {
+    const bool has_gap = has_gap_below(i) && !has_gap_below(i + 1);
+    if ((!has_gap && !is_prose(i)) || rows_[i].is_damaged) return false;
+    if (fits_[i].numbers > 0 || rows_[i + 1].count(SampleCell::number) > 0) return false;
+    const Recurrence next = recurrence(i + 1);
+    return next.repeated == 0 && (next.novel > 0 || (has_gap && is_prose(i)));
   }
 
   bool is_full_width(size_t i) const {
@@ -201,6 +285,7 @@ class StartFinder {
 
   std::span<const SampleRow> rows_;
   const HeaderClues& clues_;
+  char delimiter_;
   size_t candidates_;
   /// Without the empty fields that end every row.
   size_t width_ = 1;
@@ -214,19 +299,22 @@ TableStart find_table_start(const CsvSample& sample, const std::string& file,
   const StartFinder finder{sample, dialect, clues};
   if (dialect.header == false) return {.row = finder.first_data()};
   if (const auto row = finder.by_names()) return {.row = *row, .is_header = true};
-  if (const auto row = finder.by_types()) return {.row = *row, .is_header = true};
+  const std::optional<size_t> typed = finder.by_types();
+  if (const auto row = finder.by_label(typed)) return {.row = *row, .is_header = true};
+  if (typed) return {.row = *typed, .is_header = true};
   const size_t index = finder.first_full_row();
   if (dialect.header == true) return {.row = index, .is_header = true};
 
   const Fit fit = finder.fit(index);
   const SampleRow& row = sample.rows[index];
   if (fit.numbers > fit.texts || row.is_damaged) return {.row = finder.first_data()};
-  if (fit.numbers == 0) return finder.by_values(index);
+  if (const auto start = fit.numbers == 0 ? finder.by_values(index) : std::nullopt) return *start;
   if (row.matches(clues.known) > 0) return {.row = index, .is_header = true};
   std::string scratch;
   require(clues.has_fallback,
-          "{}, line {}: {} may be a header or data, since it has both text and numbers above "
-          "columns of numbers. Say which it is (--header or --no-header)",
+          "{}, line {}: {} may be a header or data, since it has text above a column of numbers, "
+          "but also values like those below. Say which it is (--header or --no-header), or where "
+          "the table begins (--title-lines)",
           file, row.begin.line, quote_value(as_utf8(row.bytes, scratch)));
   return {.row = finder.first_data()};
 }

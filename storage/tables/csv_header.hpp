@@ -9,6 +9,8 @@ namespace actorflow {
 struct HeaderClues {
   /// Folded names that a header may be expected to have.
   std::set<std::string> known{};
+  /// One that it must have, folded, if it is not empty.
+  std::string label{};
   /// Whether the columns can be named without a header.
   bool has_fallback = false;
   /// Names that are integers but not positions, such as "0" or "2019", are expected.

@@ -164,6 +164,33 @@ bool starts_with_dashes(std::span<const SampleRow> data) {
   return data[1].count(SampleCell::number) > 0;
 }
 
+void choose_decimals(std::span<const SampleRow> data, const CsvDialect& dialect,
+                     const TableHints& hints, CsvLayout& layout) {
+  if (!dialect.decimal) {
+    Decimal presumed = layout.delimiter == ';' ? Decimal::unknown : Decimal::likely_point;
+    if (const std::optional<char> between = hints.decimal_commas_between)
+      presumed = between == layout.delimiter && between != ',' ? Decimal::comma : Decimal::unknown;
+    layout.decimals = detect_decimals(data, layout.names.size(), layout.delimiter, presumed);
+    return;
+  }
+  layout.decimals.assign(layout.names.size(),
+                         dialect.decimal == ',' ? Decimal::comma : Decimal::point);
+  if (dialect.decimal != ',' || layout.delimiter != ',') return;
+  for (const SampleRow& row : data) {
+    for (const SampleCell& cell : row.cells) {
+      double value = 0;
+      if (parse_number(cell.value, Decimal::unknown, value) != Parsed::ambiguous ||
+          cell.value.find('.') == std::string::npos)
+        continue;
+      parse_number(cell.value, Decimal::comma, value);
+      layout.doubts.push_back(
+          fmt::format("{} on line {} is read as {}, since --decimal holds for every file",
+                      quote_value(cell.value), row.begin.line, value));
+      return;
+    }
+  }
+}
+
 std::string describe(const CsvLayout& layout, const TableStart& start, int64_t title_lines) {
   std::string text = layout.names.size() == 1
                          ? "one column"
@@ -189,7 +216,8 @@ bool is_word_for_totals(std::string_view text) {
 }
 
 CsvLayout detect_csv_layout(const TextFile& text, const std::string& file,
-                            const std::vector<TableColumn>& wanted, const TableOptions& options) {
+                            const std::vector<TableColumn>& wanted, const TableOptions& options,
+                            const TableHints& hints) {
   const CsvDialect& dialect = options.csv;
   check_dialect(dialect);
   const Naming naming{wanted, options.names};
@@ -202,7 +230,9 @@ CsvLayout detect_csv_layout(const TextFile& text, const std::string& file,
     return layout;
   }
 
-  const TableStart start = find_table_start(sample, file, dialect, naming.clues(sample.width));
+  HeaderClues clues = naming.clues(sample.width);
+  if (!as_numeral(hints.label)) clues.label = fold_name(hints.label);
+  const TableStart start = find_table_start(sample, file, dialect, clues);
   const auto table = std::span{sample.rows}.subspan(start.row);
   const auto data = table.subspan(start.is_header ? 1 : 0);
   const SampleRow& top = table[0];
@@ -218,13 +248,19 @@ CsvLayout detect_csv_layout(const TextFile& text, const std::string& file,
   }
   if (!start.is_header || !naming.takes_header(layout.names)) {
     layout.names = naming.by_position(columns, fields, place);
+    if (start.is_header) {
+      layout.doubts.emplace_back(
+          "its columns are matched by position, and not by the names in its header, since the "
+          "training data had none");
+    }
   }
-  const bool has_units = start.is_header && starts_with_dashes(data);
+  const bool has_units = start.is_header && !hints.label.empty() && starts_with_dashes(data);
   layout.first = has_units ? data[0].end : start.is_header ? top.end : top.begin;
   layout.most_fields = std::max(fields, most_fields(data, layout.names.size()));
-  layout.decimals = detect_decimals(data, layout.names.size(), layout.delimiter);
-  if (dialect.decimal) {
-    std::ranges::fill(layout.decimals, dialect.decimal == ',' ? Decimal::comma : Decimal::point);
+  choose_decimals(data, dialect, hints, layout);
+  if (start.is_assumed || (start.row > 0 && hints.label.empty())) {
+    layout.doubts.push_back(
+        fmt::format("its data is taken to begin on line {}", layout.first.line));
   }
   const bool has_titles = start.row > 0 || dialect.title_lines;
   layout.description = describe(layout, start, has_titles ? top.begin.line - 1 : 0);

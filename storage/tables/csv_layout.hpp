@@ -1,7 +1,6 @@
 #pragma once
 
-#include <actorflow/tables.hpp>
-
+#include "storage/tables/table_hints.hpp"
 #include "storage/text/numbers.hpp"
 #include "storage/text/text_file.hpp"
 
@@ -23,11 +22,14 @@ struct CsvLayout {
   bool may_have_totals = false;
   /// Such as `separated by ";", decimal commas, with a header`.
   std::string description{};
+  /// What may not be read as it was meant.
+  std::vector<std::string> doubts{};
 };
 
 bool is_word_for_totals(std::string_view text);
 
 CsvLayout detect_csv_layout(const TextFile& text, const std::string& file,
-                            const std::vector<TableColumn>& wanted, const TableOptions& options);
+                            const std::vector<TableColumn>& wanted, const TableOptions& options,
+                            const TableHints& hints);
 
 }  // namespace actorflow

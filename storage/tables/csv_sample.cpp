@@ -249,7 +249,7 @@ CsvSample sample_csv(const TextFile& text, const std::string& file, const TableO
 }
 
 std::vector<Decimal> detect_decimals(std::span<const SampleRow> rows, size_t columns,
-                                     char delimiter) {
+                                     char delimiter, Decimal presumed) {
   struct Votes {
     size_t point = 0;
     size_t comma = 0;
@@ -277,8 +277,10 @@ std::vector<Decimal> detect_decimals(std::span<const SampleRow> rows, size_t col
   const bool has_comma = std::ranges::count(decimals, Decimal::comma) > 0;
   // Between commas, and beside decimal points, "1,2" is more likely a list.
   if (has_point && delimiter == ',') std::ranges::fill(decimals, Decimal::point);
-  Decimal others = delimiter == ';' || has_comma ? Decimal::unknown : Decimal::likely_point;
+  Decimal others = has_point ? Decimal::unknown : presumed;
   if (has_point != has_comma) others = has_point ? Decimal::point : Decimal::comma;
+  // Semicolons are there to leave the comma free as a decimal mark.
+  if (others == Decimal::point && delimiter == ';') others = Decimal::likely_point;
   std::ranges::replace(decimals, Decimal::unknown, others);
   return decimals;
 }

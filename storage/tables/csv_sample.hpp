@@ -48,8 +48,9 @@ struct CsvSample {
 CsvSample sample_csv(const TextFile& text, const std::string& file, const TableOptions& options,
                      const std::set<std::string>& known);
 
-/// For each of `columns`, from its own values in `rows`, or else from those of the others.
+/// For each of `columns`, from its own values in `rows`, or else from those of the others. Where no
+/// value tells, it is `presumed`.
 std::vector<Decimal> detect_decimals(std::span<const SampleRow> rows, size_t columns,
-                                     char delimiter);
+                                     char delimiter, Decimal presumed);
 
 }  // namespace actorflow

@@ -10,6 +10,17 @@ namespace {
 
 bool is_padding(char c, char delimiter) { return is_space(c) && c != delimiter; }
 
+/// Without the spaces around it, be they no-break spaces.
+std::string_view trim_field(std::string_view field) {
+  constexpr std::string_view no_break_space = "\u00A0";
+  field = trim_spaces(field);
+  while (field.starts_with(no_break_space))
+    field = trim_spaces(field.substr(no_break_space.size()));
+  while (field.ends_with(no_break_space))
+    field = trim_spaces(field.substr(0, field.size() - no_break_space.size()));
+  return field;
+}
+
 /// What a quote at the start of a field turns out to be.
 struct Quote {
   enum Kind {
@@ -115,6 +126,16 @@ std::unique_ptr<Framer> csv_framer(size_t max_record_bytes, char delimiter) {
   return std::make_unique<TextFramer<decltype(find)>>(max_record_bytes, find);
 }
 
+std::unique_ptr<Framer> empty_row_framer(size_t max_record_bytes, char delimiter) {
+  const auto find = [delimiter](std::string_view text) {
+    TextRecordEnd end = find_row_end(text, delimiter);
+    end.is_blank = !end.is_blank || delimiter == ' ' ||
+                   find_byte(text.substr(0, end.size), 0, delimiter) == end.size;
+    return end;
+  };
+  return std::make_unique<TextFramer<decltype(find)>>(max_record_bytes, find);
+}
+
 const char* CsvSplitter::split(std::string_view row) {
   row = as_utf8(row, converted_);
   count_ = 0;
@@ -140,7 +161,7 @@ bool CsvSplitter::split_plain(std::string_view row) {
   for (size_t at = 0; at < row.size(); at += scan_width) {
     if (match_bytes(row, at, '"', '\0') != 0) return false;
     const uint32_t delimiters = match_bytes(row, at, delimiter);
-    spaces |= match_bytes(row, at, ' ', '\t') & ~delimiters;
+    spaces |= match_bytes(row, at, ' ', '\t', '\xA0') & ~delimiters;
     make_room(scan_width);
     std::string_view* field = fields_.data() + count_;
     for (uint32_t bits = delimiters; bits != 0; bits &= bits - 1) {
@@ -153,7 +174,7 @@ bool CsvSplitter::split_plain(std::string_view row) {
   make_room(1);
   fields_[count_++] = row.substr(begin);
   if (spaces != 0) {
-    for (std::string_view& field : std::span{fields_}.first(count_)) field = trim_spaces(field);
+    for (std::string_view& field : std::span{fields_}.first(count_)) field = trim_field(field);
   }
   return true;
 }
@@ -180,7 +201,7 @@ const char* CsvSplitter::split_quoted(std::string_view row) {
       }
     }
     const size_t end = find_byte(row, at, delimiter_);
-    fields_[count_++] = trim_spaces(row.substr(at, end - at));
+    fields_[count_++] = trim_field(row.substr(at, end - at));
     at = end;
   }
   return nullptr;

@@ -9,6 +9,9 @@ namespace actorflow {
 /// line of that quote, so that the rows after it are found.
 std::unique_ptr<Framer> csv_framer(size_t max_record_bytes, char delimiter);
 
+/// A record only for each blank row that has a delimiter, and for each that is too long.
+std::unique_ptr<Framer> empty_row_framer(size_t max_record_bytes, char delimiter);
+
 /// Cuts rows into fields, as UTF-8 and without their quotes or the spaces around them.
 class CsvSplitter {
  public:

@@ -1,4 +1,5 @@
 #include "schema/fail.hpp"
+#include "storage/records/record_reader.hpp"
 #include "storage/tables/cells.hpp"
 #include "storage/tables/csv_layout.hpp"
 #include "storage/tables/csv_syntax.hpp"
@@ -8,12 +9,27 @@
 namespace actorflow {
 namespace {
 
+/// The rows that a table's own framer passes over.
+class EmptyRows final : public TextRecords<RecordFile> {
+ public:
+  EmptyRows(const DataFile& file, char delimiter) : TextRecords{file}, delimiter_{delimiter} {}
+
+  std::string framing() const override { return "empty rows"; }
+  std::unique_ptr<Framer> framer(size_t max_record_bytes) const override {
+    return empty_row_framer(max_record_bytes, delimiter_);
+  }
+  Decoded decode(std::span<const RawRecord> /*records*/) const override { return {}; }
+
+ private:
+  char delimiter_;
+};
+
 class CsvTable final : public TextRecords<TableFile> {
  public:
   CsvTable(const DataFile& file, const std::vector<TableColumn>& columns,
-           const TableOptions& options)
+           const TableOptions& options, const TableHints& hints)
       : TextRecords{file},
-        layout_{detect_csv_layout(text(), file.name(), columns, options)},
+        layout_{detect_csv_layout(text(), file.name(), columns, options, hints)},
         columns_{columns},
         missing_{options} {
     if (layout_.names.empty()) return;
@@ -21,7 +37,7 @@ class CsvTable final : public TextRecords<TableFile> {
       require(column.width == 1, "{} is CSV, in which the column {} cannot hold {} values a row",
               file.name(), quote_value(column.name), column.width);
       const auto field = find_column(layout_.names, column.name);
-      if (!field) fail_for_column(name_with_format(), layout_.names, column.name);
+      if (!field) fail_for_column(name_with_format(), layout_.names, column.name, true);
       fields_.push_back(*field);
     }
   }
@@ -48,8 +64,9 @@ class CsvTable final : public TextRecords<TableFile> {
       while (added < fields_.size() && builder.add_text(added, fields[fields_[added]])) ++added;
       if (added == fields_.size() && builder.end_row()) continue;
       builder.drop_row();
-      decoded.damage.push_back({index, problem_at(records[index], fields_[builder.problem_column()],
-                                                  builder.problem())});
+      decoded.damage.push_back(
+          {index, problem_at(records[index], fields_[builder.problem_column()],
+                             builder.problem() + first_row_advice(records[index]))});
     }
     decoded.rows = std::move(builder).finish();
     return decoded;
@@ -59,6 +76,29 @@ class CsvTable final : public TextRecords<TableFile> {
     TableSurvey survey{.format = format(), .has_names = !layout_.header.empty()};
     for (const std::string& name : layout_.names) survey.columns.push_back({.name = name});
     return survey;
+  }
+
+  std::optional<char> decimal_commas_between() const override {
+    if (std::ranges::count(layout_.decimals, Decimal::comma) == 0) return {};
+    // With both marks in use, nothing can be presumed.
+    return std::ranges::count(layout_.decimals, Decimal::point) > 0 ? ',' : layout_.delimiter;
+  }
+
+  std::vector<std::string> doubts() const override {
+    std::vector<std::string> sentences;
+    sentences.reserve(layout_.doubts.size());
+    for (const std::string& doubt : layout_.doubts)
+      sentences.push_back(fmt::format("{}: {}", name_with_format(), doubt));
+    return sentences;
+  }
+
+  int64_t count_empty_rows(size_t max_record_bytes) const override {
+    RecordReader reader{std::make_shared<const EmptyRows>(file(), layout_.delimiter), layout_.first,
+                        end_of_file, max_record_bytes};
+    int64_t count = 0;
+    for (RecordChunk chunk = reader.next(); !chunk.records.empty(); chunk = reader.next())
+      count += std::ranges::count(chunk.records, nullptr, &RawRecord::damage);
+    return count;
   }
 
   TableSurvey survey(std::span<const RawRecord> records,
@@ -74,6 +114,9 @@ class CsvTable final : public TextRecords<TableFile> {
         if (std::string* example = count_cell(survey.columns[i], kind)) {
           *example =
               fmt::format("{} at {}, column {}", quote_value(value), place(records[index]), i + 1);
+          if (kind == CellKind::text && records[index].line == layout_.first.line &&
+              !layout_.header.empty())
+            *example += " (if the header is on this line, give --title-lines)";
         }
       }
     }
@@ -91,6 +134,13 @@ class CsvTable final : public TextRecords<TableFile> {
         field < layout_.names.size() && layout_.names[field] != std::to_string(field + 1);
     return fmt::format("{}, column {}{}: {}", place(record), field + 1,
                        is_named ? " " + quote_value(layout_.names[field]) : "", problem);
+  }
+
+  std::string first_row_advice(const RawRecord& record) const {
+    if (record.line != layout_.first.line) return "";
+    return layout_.header.empty() ? ". This first row may be a header: remove it or, if every file "
+                                    "has one, give --header"
+                                  : ". If the header is on this line, give --title-lines";
   }
 
   /// False, with the reason added to `damage`, unless the record has a field for each column.
@@ -156,8 +206,9 @@ class CsvTable final : public TextRecords<TableFile> {
 
 std::shared_ptr<const TableFile> open_csv_table(const DataFile& file,
                                                 const std::vector<TableColumn>& columns,
-                                                const TableOptions& options) {
-  return std::make_shared<const CsvTable>(file, columns, options);
+                                                const TableOptions& options,
+                                                const TableHints& hints) {
+  return std::make_shared<const CsvTable>(file, columns, options, hints);
 }
 
 }  // namespace actorflow

@@ -115,8 +115,8 @@ class ExampleTable final : public TFRecords<TableFile> {
   }
 
   CellKind kind_of(std::string_view text) const { return kind_of_string(text, missing_); }
-  static CellKind kind_of(float value) { return kind_of_number(value); }
-  static CellKind kind_of(int64_t value) { return kind_of_integer(value); }
+  CellKind kind_of(float value) const { return kind_of_number(value, missing_); }
+  CellKind kind_of(int64_t value) const { return kind_of_number(value, missing_); }
 
   void count(ColumnSurvey& column, const Feature& feature, const RawRecord& record,
              Unpacker& unpacker) const {

@@ -123,8 +123,9 @@ class JsonTable : public TextRecords<TableFile> {
 
   /// Booleans are text, as they are in a CSV file.
   CellKind kind_of(const JsonValue& value) const {
-    if (const auto* number = std::get_if<double>(&value)) return kind_of_number(*number);
-    if (const auto* integer = std::get_if<int64_t>(&value)) return kind_of_integer(*integer);
+    if (const auto* number = std::get_if<double>(&value)) return kind_of_number(*number, missing_);
+    if (const auto* integer = std::get_if<int64_t>(&value))
+      return kind_of_number(*integer, missing_);
     if (const auto* text = std::get_if<std::string_view>(&value))
       return kind_of_string(*text, missing_);
     return CellKind::text;

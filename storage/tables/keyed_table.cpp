@@ -1,8 +1,8 @@
 #include "storage/tables/keyed_table.hpp"
 
-#include <cmath>
 #include <set>
 
+#include "schema/fail.hpp"
 #include "storage/records/record_reader.hpp"
 
 namespace actorflow {
@@ -58,7 +58,7 @@ std::span<const size_t> ColumnNames::columns_of(std::string_view name) const {
 }
 
 void require_named_columns(const Files& files, const std::vector<TableColumn>& columns,
-                           const TableOptions& options) {
+                           const TableOptions& options, const TableHints& hints) {
   std::vector<std::string> names;
   auto sought = columns.begin();
   const auto meets_all = [&](const TableFile& table, std::span<const RawRecord> records) {
@@ -74,16 +74,23 @@ void require_named_columns(const Files& files, const std::vector<TableColumn>& c
     }
   }
   // If no row has a name, all are damaged or empty, and reading them tells more.
-  if (!names.empty()) fail_for_column(files.description(), names, sought->name);
+  if (names.empty()) return;
+  std::vector<std::string> lacking;
+  for (const TableColumn& column : columns) {
+    if (!find_column(names, column.name)) lacking.push_back(column.name);
+  }
+  for (const std::string& name : lacking) {
+    if (lacking.size() == columns.size() || std::ranges::count(hints.optional, name) == 0)
+      fail_for_column(files.description(), names, name);
+    if (!hints.on_doubt) continue;
+    hints.on_doubt(fmt::format("no row of {} has the column {}, so it is taken as missing",
+                               files.description(), quote_value(name)));
+  }
 }
 
 CellKind kind_of_string(std::string_view text, const MissingValues& missing) {
   if (missing.among_strings(text)) return CellKind::missing;
   return missing.among_numbers(text) ? CellKind::missing_word : CellKind::text;
-}
-
-CellKind kind_of_number(double value) {
-  return std::isnan(value) ? CellKind::missing : CellKind::number;
 }
 
 }  // namespace actorflow

@@ -1,6 +1,7 @@
 // What JSON Lines and tf.Example share: they have no header, and each row names its own cells.
 #pragma once
 
+#include <cmath>
 #include <unordered_map>
 
 #include "storage/tables/cells.hpp"
@@ -24,12 +25,18 @@ class ColumnNames {
   std::unordered_map<std::string, std::vector<size_t>> folded_;
 };
 
-/// Throws unless some row of some file names each column. It reads only until they have been met.
+/// Throws unless some row of some file names each column, or it is among the optional ones of
+/// `hints`. It reads only until they have been met.
 void require_named_columns(const Files& files, const std::vector<TableColumn>& columns,
-                           const TableOptions& options);
+                           const TableOptions& options, const TableHints& hints);
 
 /// In a format that has types, a string is never taken for a number.
 CellKind kind_of_string(std::string_view text, const MissingValues& missing);
-CellKind kind_of_number(double value);
+template <class T>
+CellKind kind_of_number(T value, const MissingValues& missing) {
+  if (std::isnan(value) || missing.has_number(value)) return CellKind::missing;
+  if constexpr (std::is_integral_v<T>) return kind_of_integer(value);
+  return CellKind::number;
+}
 
 }  // namespace actorflow

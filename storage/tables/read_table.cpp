@@ -42,11 +42,31 @@ Component component_of(const TableColumn& column) {
   return {column.name, {dtype, column.width == 1 ? Shape{} : Shape{column.width}}};
 }
 
+void report_doubts(const Files& files, const std::vector<TableColumn>& columns,
+                   const LeadingTable& leading) {
+  const TableHints& hints = leading.hints;
+  std::vector<std::string> doubts;
+  int64_t empty_rows = 0;
+  for (const auto& path : files.paths()) {
+    const auto table = open_table(DataFile{path}, columns, leading.options, hints);
+    // The files of a set are mostly alike, so one stands for all.
+    if (doubts.empty()) doubts = table->doubts();
+    if (hints.counts_empty_rows)
+      empty_rows += table->count_empty_rows(leading.options.read.max_record_bytes);
+  }
+  for (const std::string& doubt : doubts) hints.on_doubt(doubt);
+  if (empty_rows == 0) return;
+  hints.on_doubt(fmt::format(
+      "{}: rows of only separators, which are taken as blank and passed over: {}. If they stand "
+      "for records, the rest do not line up with the input: write ? in one field of each",
+      files.description(), empty_rows));
+}
+
 }  // namespace
 
 std::shared_ptr<const TableFile> open_table(const DataFile& file,
                                             const std::vector<TableColumn>& columns,
-                                            const TableOptions& options) {
+                                            const TableOptions& options, const TableHints& hints) {
   if (is_tfrecord_file(file)) return open_example_table(file, columns, options);
   const TextFile text{file};
   const std::string start = opening(text);
@@ -56,13 +76,15 @@ std::shared_ptr<const TableFile> open_table(const DataFile& file,
   require(!starts_with_any(start, {"<?xml", "<!doctype", "<html"}),
           "{} is a web page or XML, and not a table. If it was downloaded, get the raw file",
           file.name());
-  return open_csv_table(file, columns, options);
+  return open_csv_table(file, columns, options, hints);
 }
 
 LeadingTable open_leading_table(const Files& files, const std::vector<TableColumn>& columns,
-                                const TableOptions& options) {
+                                const TableOptions& options, const TableHints& hints) {
   for (const auto& path : files.paths()) {
-    LeadingTable leading{open_table(DataFile{path}, columns, options), options};
+    LeadingTable leading{open_table(DataFile{path}, columns, options, hints), options, hints};
+    if (!hints.decimal_commas_between)
+      leading.hints.decimal_commas_between = leading.table->decimal_commas_between();
     const TableSurvey described = leading.table->describe();
     if (described.columns.empty()) {
       RecordReader reader{leading.table, leading.table->first(), end_of_file,
@@ -82,16 +104,23 @@ LeadingTable open_leading_table(const Files& files, const std::vector<TableColum
 
 Dataset read_table(const Files& files, const std::vector<TableColumn>& columns,
                    const TableOptions& options) {
+  return read_table(files, columns, options, {});
+}
+
+Dataset read_table(const Files& files, const std::vector<TableColumn>& columns,
+                   const TableOptions& options, const TableHints& hints) {
   require(!columns.empty(), "read_table needs at least one column");
   Components components;
   for (const TableColumn& column : columns) components.push_back(component_of(column));
-  const LeadingTable leading = open_leading_table(files, columns, options);
-  if (leading.table->describe().columns.empty()) require_named_columns(files, columns, options);
+  const LeadingTable leading = open_leading_table(files, columns, options, hints);
+  if (leading.table->describe().columns.empty())
+    require_named_columns(files, columns, options, hints);
   const auto open = [columns, leading](const DataFile& file) -> std::shared_ptr<const RecordFile> {
     const DataFile& known = leading.table->file();
     if (file.name() == known.name() && file.size() == known.size()) return leading.table;
-    return open_table(file, columns, leading.options);
+    return open_table(file, columns, leading.options, leading.hints);
   };
+  if (hints.on_doubt) report_doubts(files, columns, leading);
   return record_dataset(files, std::move(components), open, options.read);
 }
 

@@ -105,7 +105,7 @@ bool RowBuilder::add_string(Slot& slot, std::string_view text) {
 
 template <class T>
 bool RowBuilder::add_parsed(Slot& slot, std::string_view text) {
-  if (text.empty() || (missing_.may_be_numbers() && missing_.among_numbers(text))) {
+  if (text.empty() || (missing_.may_be_numbers() && missing_.among_numbers(text, slot.decimal))) {
     return add_missing(slot, text);
   }
   T value{};
@@ -114,7 +114,8 @@ bool RowBuilder::add_parsed(Slot& slot, std::string_view text) {
     next_value<T>(slot) = value;
     return true;
   }
-  if (parsed == Parsed::ok || missing_.among_numbers(text)) return add_missing(slot, text);
+  if (parsed == Parsed::ok || missing_.among_numbers(text, slot.decimal))
+    return add_missing(slot, text);
   return refuse_text(slot, parsed, text);
 }
 
@@ -136,6 +137,7 @@ bool RowBuilder::add_text(size_t column, std::string_view text) {
 bool RowBuilder::add_integer(size_t column, int64_t value) {
   Slot& slot = slots_[column];
   if (!has_room(slot)) return false;
+  if (missing_.has_number(value)) return add_missing(slot, fmt::to_string(value));
   switch (slot.column->dtype) {
     case DType::float32:
       next_value<float>(slot) = static_cast<float>(value);
@@ -155,6 +157,7 @@ template <class T>
 bool RowBuilder::add_real(Slot& slot, T value) {
   if (!has_room(slot)) return false;
   if (std::isnan(value)) return add_missing(slot, "NaN");
+  if (missing_.has_number(value)) return add_missing(slot, fmt::to_string(value));
 
   const auto refuse_as = [&](Parsed parsed) {
     return refuse_text(slot, parsed, fmt::to_string(value));

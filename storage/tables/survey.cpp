@@ -181,12 +181,18 @@ void check_one_kind(const ColumnSurvey& survey) {
 
 TableSurvey survey_table(const Files& files, const TableOptions& options,
                          const IteratorOptions& reading) {
-  const LeadingTable leading = open_leading_table(files, {}, options);
+  return survey_table(files, options, reading, {});
+}
+
+TableSurvey survey_table(const Files& files, const TableOptions& options,
+                         const IteratorOptions& reading, const TableHints& hints) {
+  const LeadingTable leading = open_leading_table(files, {}, options, hints);
   Surveyor surveyor{leading.table->describe(), options, reading};
   for (const auto& path : files.paths()) {
     const DataFile file{path};
     const bool is_leading = file.name() == leading.table->file().name();
-    const auto table = is_leading ? leading.table : open_table(file, {}, leading.options);
+    const auto table =
+        is_leading ? leading.table : open_table(file, {}, leading.options, leading.hints);
     check_same_columns(*leading.table, *table);
     surveyor.read(table);
   }

@@ -111,7 +111,7 @@ Parsed to_plain(std::string_view text, Decimal decimal, std::string& plain) {
     if (with_point && with_comma && with_point != with_comma && !is_settled) {
       return Parsed::ambiguous;
     }
-    takes_point = with_point.has_value();
+    takes_point = with_point || decimal == Decimal::likely_point;
   }
   const auto& chosen = takes_point ? with_point : with_comma;
   if (!chosen) return Parsed::other_decimal;

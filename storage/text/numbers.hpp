@@ -10,7 +10,7 @@ namespace actorflow {
 enum class Decimal : uint8_t {
   point,
   comma,
-  /// Each value must tell, so 1,234 is ambiguous. But 1.234 has a decimal point.
+  /// 1.234 has a decimal point, so 1,5 is no number. But 1,234 is ambiguous.
   likely_point,
   /// Each value must tell, so 1,234 and 1.234 are both ambiguous.
   unknown,

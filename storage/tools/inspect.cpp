@@ -40,6 +40,11 @@ class TFRecordInspector {
               [](const FeatureReport& a, const FeatureReport& b) { return a.name < b.name; });
     report_.description = report_.examples > 0 ? "TFRecords of tf.Example" : "TFRecords";
     if (report_.records + report_.damaged == 0) report_.description = "empty";
+    if (report_.examples > others_ && others_ > 0 && options_.on_warning) {
+      options_.on_warning(
+          fmt::format("{}: the record is no tf.Example, unlike most ({} of {} are not)",
+                      first_other_, others_, report_.records));
+    }
   }
 
  private:
@@ -53,7 +58,11 @@ class TFRecordInspector {
     }
     ++report_.records;
     report_.payload_bytes += std::ssize(*payload);
-    if (!examples_.try_read(*payload) || examples_.named().empty()) return;
+    if (!examples_.try_read(*payload)) {
+      if (others_++ == 0) first_other_ = file.place(record);
+      return;
+    }
+    if (examples_.named().empty()) return;
     ++report_.examples;
     features_.resize(examples_.features().size());
     for (const uint32_t key : examples_.named()) count(features_[key], examples_.features()[key]);
@@ -75,6 +84,9 @@ class TFRecordInspector {
   DataReport& report_;
   const DataOptions& options_;
   ExampleReader examples_;
+  /// The whole records that are no Examples, and the place of the first.
+  int64_t others_ = 0;
+  std::string first_other_;
   /// By the reader's numbers.
   std::vector<FeatureReport> features_;
 };

@@ -114,9 +114,9 @@ TEST_CASE_METHOD(SmallTable, "the test file is checked before the first step", "
   CHECK_THROWS_WITH(run(), Contains("test.csv") && Contains("no column \"colour\""));
   CHECK_FALSE(fs::exists(folder));
 
-  put_file(job.test[0], clean + "201,30,pink,1,NO,,1,yes\n202,30,Red,1,NO,,1,no\n");
+  put_file(job.test[0], clean + "201,30,pink,1,NO,,1,yes\n202,30,red.,1,NO,,1,no\n");
   CHECK(run({.steps = 0}).unseen == std::map<std::string, int64_t>{{"colour", 2}});
-  CHECK_THAT(warnings, Contains("2 values") && Contains("\"Red\"") && Contains("known \"red\""));
+  CHECK_THAT(warnings, Contains("2 values") && Contains("\"red.\"") && Contains("known \"red\""));
 }
 
 TEST_CASE_METHOD(SmallTable,

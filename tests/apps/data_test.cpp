@@ -68,6 +68,7 @@ TEST_CASE_METHOD(DataCommand, "data inspect tells each format by its content", "
   CHECK(found["features"] == json{{"n", "float_list+int64_list"}, {"none", nullptr}});
   CHECK(found["value_counts"]["n"] == 3);
   CHECK_THAT(data({"inspect", examples}).out, Contains("not Examples") && Contains("1 to 2"));
+  CHECK_THAT(data({"inspect", examples}).log, Contains("offset") && Contains("no tf.Example"));
 
   const auto check = [&](const std::string& bytes, const std::string& format, int records) {
     INFO(bytes);

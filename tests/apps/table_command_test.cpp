@@ -64,6 +64,20 @@ TEST_CASE_METHOD(SmallTable, "a table job can be predicted from while it runs, a
         run_command(training(scratch / "undisturbed", steps)).json()["digest"]);
 }
 
+TEST_CASE_METHOD(SmallTable, "a folder's name is no part of a pattern", "[tabular]") {
+  const fs::path odd = scratch / "d[x]{a,b}";
+  fs::create_directory(odd);
+  fs::copy(job.data[0], odd / "a1.csv");
+  REQUIRE(shell("cd '" + odd.string() +
+                "' && '" ACTORFLOW_COMMAND
+                "' train --data 'a*.csv' --label buys --dir . --steps 1 2> log") == 0);
+  CHECK(run_command({"train", odd / "job.toml", "--steps", "2"}).status == 0);
+  std::string text = contents_of(odd / "job.toml");
+  const size_t line = text.find("\ntrain = ") + 1;
+  put_file(odd / "job.toml", text.replace(line, text.find('\n', line) - line, "train = 'a*.csv'"));
+  CHECK(run_command({"train", odd / "job.toml", "--steps", "3"}).status == 0);
+}
+
 TEST_CASE("wrong usage of train --data and predict gives status 2", "[tabular]") {
   for (const Words& words :
        std::vector<Words>{{"train", "--data", "a.csv"},

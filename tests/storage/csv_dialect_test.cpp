@@ -54,7 +54,8 @@ TEST_CASE("a table reads the same however it was saved", "[tables]") {
       {"padded title", "Sales,,,\n,,,\n" + clean},
       {"metadata", "# Exported: 2024-05-20\nRows,3\nSource,shop,,\n" + clean},
       {"group names", "Place,,Result,\n" + clean},
-      {"dashes for units", with("label\n", "label\n-,,-,\n")},
+      {"no-break spaces", with(",", ",\u00A0")},
+      {"title with as many fields", "Sales, by city, May, final\n" + clean},
       {"NumPy header", "# " + clean},
   };
   for (const auto& [name, bytes] : forms) {
@@ -129,6 +130,28 @@ TEST_CASE("a header that cannot be told from data is said to be so", "[tables]")
                     Contains("line 1") && Contains("id,2020") && Contains("--no-header"));
   CHECK(TableText{mixed, {.csv = {.header = true}}}.names() == Texts{"id", "2020"});
   CHECK(TableText{mixed}.rows({{"id"}}) == Texts{"1", "2"});
+}
+
+TEST_CASE("every column has a say in whether a row is the header", "[tables]") {
+  std::string words;
+  std::string mixed;
+  for (int row = 0; row < 20; ++row) {
+    words += "smoker,f,ill\nnon-smoker,m,well\n";
+    mixed += "1.5,Oslo,a\n2.5,Rome,b\n";
+  }
+  const Texts names{"smoker", "sex", "status"};
+  CHECK(TableText{"smoker,sex,status\n" + words}.names() == names);
+  CHECK(TableText{words}.survey().rows == 40);
+  CHECK(TableText{words, {.names = names}}.survey().rows == 40);
+  CHECK(TableText{"unknown,Oslo,a\n" + mixed}.survey().rows == 41);
+  CHECK(TableText{"x,Oslo,y\n" + mixed}.survey().rows == 40);
+  CHECK_THROWS_WITH(TableText{"x,a\n1,a\n2,b\n"}.survey(), Contains("--no-header"));
+  for (const std::string title : {"Customers,Berlin,May\n\n", "Customers, Berlin, May\n"})
+    CHECK(TableText{title + "a,b,y\n" + words}.names() == Texts{"a", "b", "y"});
+  CHECK(TableText{"a,b,y\n\n" + words}.survey().rows == 40);
+  CHECK_THROWS_WITH(TableText{words}.rows({{"y"}}), Contains("--header or --title-lines"));
+  CHECK_THROWS_WITH(TableText{"A,B\nx,y\n1,2\n3,4\n"}.rows(), Contains("--title-lines"));
+  CHECK(TableText{"a,b\n-,-\n1,2\n3,4\n"}.survey().rows == 3);
 }
 
 TEST_CASE("the names of a training file are evidence", "[tables]") {

@@ -64,6 +64,22 @@ TEST_CASE("an ambiguous mark needs the option", "[tables]") {
   CHECK(TableText{column_of({"1.234", "999"}, ',')}.rows() == Texts{"1|1.234", "1|999"});
 }
 
+TEST_CASE("a column is never read with two decimal marks", "[tables]") {
+  CHECK_THROWS_WITH(TableText{"x;z\n1,125;28.12\n2,125;3.5\n"}.rows(), Contains("--decimal"));
+  Texts values(300, "2.001");
+  values.emplace_back(GENERATE("1.234.567", "1,5"));
+  CHECK_THROWS_WITH(TableText{column_of(values, '\t')}.rows({{"x"}}),
+                    Contains("line 302") && Contains("--decimal"));
+}
+
+TEST_CASE("a number that stands for no value does so however it is written", "[tables]") {
+  const TableOptions own{.missing = Texts{"-999"}};
+  CHECK(read_as(DType::float64, {"-999.0", "-9.99e2", "999"}, own) == Texts{"nan", "nan", "999"});
+  CHECK(TableText{"a;b\n-999,00;1\n2,5;1\n", own}.survey().columns[0].missing == 1);
+  CHECK(TableText{"{\"x\": -999}\n{\"x\": -999.0}\n{\"x\": 1}\n", own}.rows() ==
+        Texts{"nan", "nan", "1"});
+}
+
 TEST_CASE("words such as NA are missing among numbers, and kept among strings", "[tables]") {
   const Texts values{"", "?", "N/A", "null", "NaN", "NA", "None", "-"};
   CHECK(read_as(DType::float32, values) == Texts(values.size(), "nan"));

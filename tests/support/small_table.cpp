@@ -73,8 +73,8 @@ std::string SmallTable::predict(const std::string& text, PredictOptions options)
     written += piece;
     return true;
   };
-  write_predictions(Model::load(folder, {.runtime = Runtime{1}}), scratch / "new.csv", write,
-                    options);
+  write_predictions(Model::load(folder, {.runtime = Runtime{1}, .on_warning = options.on_warning}),
+                    scratch / "new.csv", write, options);
   return written;
 }
 

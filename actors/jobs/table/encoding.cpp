@@ -116,8 +116,9 @@ TableEncoding TableEncoding::fit(const TableSpec& spec, int threads) {
   columns.push_back(
       {spec.label().name, spec.task == Task::regression ? DType::float64 : DType::string});
   const Files files{spec.train};
-  const TableProfile profile = profile_table(encoding.layout.read(files, columns, spec.reading),
-                                             spec.max_categories, threads);
+  const TableProfile profile = profile_table(
+      encoding.layout.read(files, columns, spec.reading, {.label = spec.label().name}),
+      spec.max_categories, threads);
   require(profile.rows > 0, "{} has no row with a value for the label {}", files.description(),
           quote_value(spec.label().name));
   encoding.label = LabelEncoding::fit(spec, profile.columns.back());
@@ -125,6 +126,9 @@ TableEncoding TableEncoding::fit(const TableSpec& spec, int threads) {
     FeatureEncoding& feature = encoding.features[c];
     feature.categories = fit_categories(profile.columns[c]);
     for (const NumberProfile& values : profile.columns[c].numbers) {
+      const bool is_first = feature.numbers.empty();
+      feature.least = is_first ? values.least : std::min(feature.least, values.least);
+      feature.most = is_first ? values.most : std::max(feature.most, values.most);
       const NumberScale scale = NumberScale::fit(values);
       feature.numbers.push_back({scale, scale.bin_edges(values, spec.bins)});
     }
@@ -136,6 +140,16 @@ std::vector<TableColumn> TableEncoding::raw_columns() const {
   std::vector<TableColumn> columns;
   for (const FeatureEncoding& feature : features) columns.push_back(raw_column(feature.column));
   return columns;
+}
+
+std::vector<std::string> TableEncoding::optional_columns() const {
+  std::vector<std::string> names;
+  for (const FeatureEncoding& feature : features) {
+    const bool was_missing = feature.numbers.empty() ? feature.categories.has_missing
+                                                     : feature.numbers[0].scale.marks_missing;
+    if (was_missing) names.push_back(feature.column.name);
+  }
+  return names;
 }
 
 Components TableEncoding::encoded_components() const {

@@ -32,6 +32,9 @@ struct FeatureEncoding {
   /// By the column's role: one for each of its values, or one for all.
   std::vector<NumericEncoding> numbers{};
   CategoricalEncoding categories{};
+  /// Of its numbers in training. Equal if they are not known.
+  double least = 0;
+  double most = 0;
 };
 
 struct TableEncoding {
@@ -43,6 +46,8 @@ struct TableEncoding {
 
   /// The features, for `TableLayout::read`.
   std::vector<TableColumn> raw_columns() const;
+  /// The names of those that some training row lacked.
+  std::vector<std::string> optional_columns() const;
   /// Those that there are of "numbers" (the scaled values, and then 1 or 0 for each that may be
   /// missing) and "categories" (ids, counted across all columns).
   Components encoded_components() const;

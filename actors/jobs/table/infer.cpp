@@ -9,6 +9,7 @@
 #include "actors/jobs/table/table_layout.hpp"
 #include "schema/fail.hpp"
 #include "storage/tables/cells.hpp"
+#include "storage/tables/table_file.hpp"
 
 namespace actorflow {
 namespace {
@@ -59,7 +60,7 @@ class Inference {
   Inference(const TableJob& job, int threads)
       : job_{job},
         files_{job.data},
-        survey_{survey_table(files_, job.reading, {.threads = threads})},
+        survey_{survey_table(files_, job.reading, {.threads = threads}, {.label = job.label})},
         table_{survey_.format, survey_.rows},
         threads_{threads} {}
 
@@ -75,6 +76,7 @@ class Inference {
     for (size_t c = 0; c < names_.size(); ++c) table_.columns.push_back(by_type(c));
     look_at_values();
     require_features();
+    note_test_format();
     return std::move(table_);
   }
 
@@ -85,7 +87,10 @@ class Inference {
     const bool is_position = std::from_chars(name.data(), end, position).ptr == end &&
                              position >= 1 && position <= names_.size();
     const std::optional<size_t> named = find_column(names_, name);
-    if (!named && !is_position) fail_for_column(files_.paths()[0].string(), names_, name);
+    if (!named && !is_position) {
+      fail_for_column(fmt::format("{} ({})", files_.paths()[0].string(), survey_.format), names_,
+                      name, survey_.format.starts_with("CSV"));
+    }
     if (named && is_position && *named != position - 1) {
       table_.notes.push_back(fmt::format("{} is taken as the name of column {}, not as a position",
                                          quote_value(name), *named + 1));
@@ -148,9 +153,13 @@ class Inference {
     }
     columns.push_back({names_[label_], DType::string});
     const TableProfile profile =
-        profile_table(read_table(files_, columns, job_.reading), default_max_categories, threads_);
+        profile_table(read_table(files_, columns, job_.reading, {.label = job_.label}),
+                      default_max_categories, threads_);
     require(profile.rows > 0, "{} has no undamaged row with a label", files_.description());
     infer_task(profile.columns.back().categories, profile.rows);
+    // The survey counts words such as "None" among numbers as missing, but here they are classes.
+    if (label_role_ == ColumnRole::categorical)
+      table_.columns[label_].missing -= survey_.columns[label_].missing_words;
     for (size_t i = 0; i < features.size(); ++i) {
       InferredColumn& column = table_.columns[features[i]];
       const ColumnProfile& values = profile.columns[i];
@@ -166,6 +175,20 @@ class Inference {
       if (column.width > 1)
         column.detail = fmt::format("lists of {}, {}", column.width, column.detail);
     }
+  }
+
+  void note_test_format() {
+    if (job_.test.empty()) return;
+    std::vector<TableColumn> columns;
+    for (const InferredColumn& column : table_.columns) {
+      if (column.role != ColumnRole::ignore)
+        columns.push_back({column.name, DType::string, column.width});
+    }
+    TableOptions reading = job_.reading;
+    reading.names = names_;
+    const LeadingTable test =
+        open_leading_table(Files{job_.test}, columns, reading, {.label = job_.label});
+    table_.notes.push_back("the test data is " + test.table->describe().format);
   }
 
   static std::string describe_categories(const CategoryCounter& counter) {
@@ -230,7 +253,8 @@ class Inference {
   }
 
   void infer_task(const CategoryCounter& texts, int64_t rows) {
-    const std::vector<Category> classes = find_classes(texts, job_.reading);
+    const std::vector<Category> classes =
+        find_classes(texts, job_.reading, label_role_ == ColumnRole::categorical);
     const std::string name = quote_value(names_[label_]);
     require(classes.size() > 1,
             "the label {} is {} in every row of {}, so there is nothing to learn", name,
@@ -245,6 +269,7 @@ class Inference {
     if (table_.task == Task::binary && classes.size() == 2)
       table_.positive = classes[guess_positive(classes)].text;
     const Vocabulary known{texts_of(classes)};
+    note_merged_classes(texts, known);
     for (const std::string& word : known.words()) {
       const std::string& first = *known.resembling(word);
       if (first == word) continue;
@@ -252,6 +277,19 @@ class Inference {
                                          quote_value(first), quote_value(word),
                                          describe_difference(word, first)));
       break;
+    }
+  }
+
+  void note_merged_classes(const CategoryCounter& texts, const Vocabulary& known) {
+    for (const Category& category : texts.commonest()) {
+      const std::optional<int32_t> number = known.find(category.text);
+      if (!number || known.words()[*number] == category.text) continue;
+      table_.notes.push_back(
+          fmt::format("{} and {} are one class, since they are one value. To keep them apart, pass "
+                      "--categorical {}",
+                      quote_value(known.words()[*number]), quote_value(category.text),
+                      quote_value(names_[label_])));
+      return;
     }
   }
 
@@ -281,6 +319,16 @@ class Inference {
 };
 
 }  // namespace
+
+bool is_label_categorical(const TableJob& job, const InferredTable& table) {
+  std::vector<std::string> names;
+  names.reserve(table.columns.size());
+  for (const InferredColumn& column : table.columns) names.push_back(column.name);
+  return std::ranges::any_of(job.categorical, [&](const std::string& name) {
+    const std::optional<size_t> named = find_column(names, name);
+    return table.columns.at(named ? *named : std::stoul(name) - 1).role == ColumnRole::label;
+  });
+}
 
 InferredTable infer_table(const TableJob& job, int threads) {
   return Inference{job, threads}.run();

@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "actors/jobs/table/infer.hpp"
 #include "schema/fail.hpp"
+#include "storage/records/files.hpp"
 #include "storage/text/text_file.hpp"
 
 namespace actorflow {
@@ -57,7 +59,9 @@ Hyperparameters choose_hyperparameters(const InferredTable& table) {
 std::string paths_text(const std::vector<fs::path>& paths) {
   std::vector<std::string> texts;
   texts.reserve(paths.size());
-  for (const fs::path& path : paths) texts.push_back(toml_text(fs::absolute(path).string()));
+  for (const fs::path& path : paths)
+    texts.push_back(
+        toml_text((path.is_absolute() ? path : pattern_in(fs::current_path(), path)).string()));
   return texts.size() == 1 ? texts[0] : fmt::format("[{}]", fmt::join(texts, ",\n  "));
 }
 
@@ -82,6 +86,7 @@ std::string comment_on(const std::string& key) {
       {"data.table.task",
        "binary, multiclass or regression; the loss and the last layer must suit it"},
       {"data.table.positive", "the class whose probability the AUC ranks"},
+      {"data.table.exact_classes", "each text is a class, even 1.0 beside 1, or NA"},
       {"data.table.bins", "ranges of each number, in which it can have an effect of its own"},
       {"data.table.embedding_units", "the numbers that are learned for each category"},
       {"optimizer.schedule", "its length is in epochs"},
@@ -185,6 +190,7 @@ std::string default_job_text(const TableJob& job, const InferredTable& table, bo
   const Hyperparameters chosen = choose_hyperparameters(table);
   std::string text = "seed = 0\n[data.table]\n" + reading_text(job);
   text += fmt::format("task = \"{}\"\n", to_string(table.task));
+  if (is_label_categorical(job, table)) text += "exact_classes = true\n";
   // Without the key, the same guess is made again, which serves for a class that is not UTF-8.
   if (!table.positive.empty() && as_toml_allows(table.positive) == table.positive)
     text += fmt::format("positive = {}\n", toml_text(table.positive));

@@ -23,6 +23,11 @@ bool are_numbers(const std::vector<std::string>& texts) {
                              [](const auto& text) { return numeric_value(text).has_value(); });
 }
 
+bool is_code(const Category& category) {
+  const std::string& text = category.text;
+  return text.size() > 1 && text[0] == '0' && text[1] >= '0' && text[1] <= '9';
+}
+
 void fit_scale(const NumberProfile& values, LabelEncoding& label) {
   require(values.infinite == 0, "the label {} is infinite in {} rows", quote_value(label.name),
           values.infinite);
@@ -38,7 +43,7 @@ Vocabulary fit_classes(const TableSpec& spec, const CategoryCounter& texts) {
   const std::string name = quote_value(spec.label().name);
   require(texts.is_complete(), "the label {} has over {} different values, too many for classes",
           name, most_classes);
-  const std::vector<Category> found = find_classes(texts, spec.reading);
+  const std::vector<Category> found = find_classes(texts, spec.reading, spec.exact_classes);
   std::vector<std::string> classes = texts_of(found);
   require(classes.size() > 1, "the label {} is {} in every row, so there is nothing to learn", name,
           list_values(classes, 1));
@@ -59,6 +64,8 @@ std::string objection_to(std::string_view text, const Vocabulary& classes) {
   if (const std::string* similar = classes.resembling(text)) {
     problem += fmt::format(". It differs from {} only by {}: correct the file",
                            quote_value(*similar), describe_difference(text, *similar));
+  } else if (numeric_value(text) && are_numbers(classes.words())) {
+    problem += ". If the label is a quantity, pass --task regression";
   }
   return quote_value(text) + " " + problem;
 }
@@ -70,14 +77,18 @@ bool is_blank(const Tensor& values, int64_t index) {
                                          : std::isnan(values.values<double>()[index]);
 }
 
-std::vector<Category> find_classes(const CategoryCounter& texts, const TableOptions& reading) {
+std::vector<Category> find_classes(const CategoryCounter& texts, const TableOptions& reading,
+                                   bool exact) {
   const MissingValues missing{reading};
   std::vector<Category> classes = texts.commonest();
-  std::map<long double, Category> by_value;
+  const bool keeps_spellings = exact || std::ranges::any_of(classes, is_code);
+  std::map<std::pair<long double, std::string>, Category> by_value;
   for (const Category& category : classes) {
+    if (!exact && missing.among_numbers(category.text)) continue;
     if (const auto value = numeric_value(category.text)) {
-      by_value.try_emplace(*value, Category{category.text}).first->second.count += category.count;
-    } else if (!missing.among_numbers(category.text)) {
+      const std::pair<long double, std::string> key{*value, keeps_spellings ? category.text : ""};
+      by_value.try_emplace(key, Category{category.text}).first->second.count += category.count;
+    } else {
       by_value.clear();
       break;
     }

@@ -12,9 +12,11 @@ inline constexpr int64_t most_classes = 10'000;
 /// Whether this element of a string or float64 tensor is empty or NaN.
 bool is_blank(const Tensor& values, int64_t index);
 
-/// The classes among a label's texts, in order. If they are numbers, then that is their order, the
-/// spellings of one are one class, and words such as "NA" are none.
-std::vector<Category> find_classes(const CategoryCounter& texts, const TableOptions& reading);
+/// The classes among a label's texts, in order: that of their values, if they are numbers. Unless
+/// `exact`, words such as "NA" are then none, and the spellings of a number are one class if no
+/// text is a code such as "01".
+std::vector<Category> find_classes(const CategoryCounter& texts, const TableOptions& reading,
+                                   bool exact);
 /// Of two classes, the one that is likelier to be meant as positive: the greater number, a word
 /// such as "yes", or else the rarer.
 size_t guess_positive(const std::vector<Category>& classes);

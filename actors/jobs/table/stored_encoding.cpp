@@ -19,6 +19,8 @@ void store_feature(const FeatureEncoding& feature, const std::string& prefix, At
     metadata.set(prefix + "seen", feature.categories.seen.words());
     metadata.set(prefix + "common", int64_t{feature.categories.common});
     metadata.set(prefix + "has_missing", feature.categories.has_missing);
+  } else if (feature.least < feature.most) {
+    metadata.set(prefix + "range", Numbers{feature.least, feature.most});
   }
   for (size_t i = 0; i < feature.numbers.size(); ++i) {
     const auto& [scale, edges] = feature.numbers[i];
@@ -38,6 +40,11 @@ FeatureEncoding restore_feature(const std::string& prefix, const Attrs& metadata
                           metadata.get<bool>(prefix + "has_missing")};
     return feature;
   }
+  if (metadata.contains(prefix + "range")) {
+    const auto& range = metadata.get<Numbers>(prefix + "range");
+    feature.least = range.at(0);
+    feature.most = range.at(1);
+  }
   for (int64_t i = 0; i < feature.column.width; ++i) {
     const auto& entry = metadata.get<Numbers>(prefix + std::to_string(i));
     const NumberScale scale{entry.at(0), entry.at(1), entry.at(2), entry.at(3) != 0};
@@ -54,7 +61,8 @@ void TableEncoding::store(Attrs& metadata) const {
   metadata.set("table/version", version);
   metadata.set("table/description", description);
   metadata.set("table/names", layout.names);
-
+  if (layout.decimal_commas_between)
+    metadata.set("table/decimal_commas_between", std::string(1, *layout.decimal_commas_between));
   if (missing) metadata.set("table/missing", *missing);
   metadata.set("table/label/name", label.name);
   metadata.set("table/label/task", static_cast<int64_t>(label.task));
@@ -78,6 +86,9 @@ std::optional<TableEncoding> TableEncoding::restore(const Attrs& metadata) {
                     metadata.get<double>("table/label/center"),
                     metadata.get<double>("table/label/spread")};
   encoding.layout = {metadata.get<Texts>("table/names"), encoding.label.name};
+  if (metadata.contains("table/decimal_commas_between"))
+    encoding.layout.decimal_commas_between =
+        metadata.get<std::string>("table/decimal_commas_between")[0];
   if (metadata.contains("table/missing")) encoding.missing = metadata.get<Texts>("table/missing");
   for (size_t i = 0; metadata.contains(prefix_of(i) + "name"); ++i)
     encoding.features.push_back(restore_feature(prefix_of(i), metadata));

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "actors/jobs/table/encoding.hpp"
+#include "actors/jobs/table/doubts.hpp"
 #include "schema/fail.hpp"
 #include "schema/hash.hpp"
 #include "schema/tensor_bytes.hpp"
@@ -84,8 +84,15 @@ class TableLoader {
     if (options_.on_warning) options_.on_warning(message);
   }
 
+  TableHints hints() const {
+    return {.label = encoding_->label.name, .optional = encoding_->optional_columns()};
+  }
+
   /// Files to validate or test on, with their counts of unseen categories.
   std::pair<Examples, std::map<std::string, int64_t>> load_other(const Files& files) const {
+    TableHints doubting = hints();
+    doubting.on_doubt = options_.on_warning;
+    report_doubts(*encoding_, files, spec_.reading, doubting);
     Holdout none{0};
     Scan found = scan(files, none);
     for (const std::string& sentence : found.unseen.describe(files.description())) warn(sentence);
@@ -99,7 +106,7 @@ class TableLoader {
     columns.push_back(encoding_->label.column(spec_.reading));
     TableOptions reading = spec_.reading;
     reading.read.shuffle_files = shuffle_files;
-    return encoding_->layout.read(files, columns, reading);
+    return encoding_->layout.read(files, columns, reading, hints());
   }
 
   Scan scan(const Files& files, Holdout& holdout) const {

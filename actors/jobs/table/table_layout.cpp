@@ -8,8 +8,10 @@ namespace actorflow {
 
 TableLayout TableLayout::of(const TableSpec& spec) {
   const Files files{spec.train};
-  const TableSurvey first = open_leading_table(files, {}, spec.reading).table->describe();
   TableLayout layout{.label = spec.label().name};
+  const auto table = open_leading_table(files, {}, spec.reading, {.label = layout.label}).table;
+  const TableSurvey first = table->describe();
+  layout.decimal_commas_between = table->decimal_commas_between();
   for (const ColumnSurvey& column : first.columns) layout.names.push_back(column.name);
   const auto is_found = [&](const ColumnSpec& column) {
     return find_column(layout.names, column.name).has_value();
@@ -26,16 +28,17 @@ TableLayout TableLayout::of(const TableSpec& spec) {
 }
 
 Dataset TableLayout::read(const Files& files, const std::vector<TableColumn>& columns,
-                          TableOptions options) const {
+                          TableOptions options, TableHints hints) const {
   options.names = names;
+  hints.decimal_commas_between = decimal_commas_between;
   try {
-    return read_table(files, columns, options);
+    return read_table(files, columns, options, hints);
   } catch (const Error& with_label) {
     const std::optional<size_t> place = find_column(names, label);
     if (!place || std::ranges::count(columns, label, &TableColumn::name) > 0) throw;
     options.names.erase(options.names.begin() + static_cast<ptrdiff_t>(*place));
     try {
-      return read_table(files, columns, options);
+      return read_table(files, columns, options, hints);
     } catch (const Error&) {
       throw Error{with_label};
     }

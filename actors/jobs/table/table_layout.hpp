@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/jobs/table/table_spec.hpp"
+#include "storage/tables/table_hints.hpp"
 
 namespace actorflow {
 
@@ -10,12 +11,14 @@ struct TableLayout {
 
   /// `read_table`, by the training files' names. Where either side has no header, columns match by
   /// position, and the files may lack the label unless it is among `columns`.
-  Dataset read(const Files& files, const std::vector<TableColumn>& columns,
-               TableOptions options) const;
+  Dataset read(const Files& files, const std::vector<TableColumn>& columns, TableOptions options,
+               TableHints hints) const;
 
   /// Of a CSV file: in order, with those that are not used.
   std::vector<std::string> names;
   std::string label;
+  /// As in `TableHints`.
+  std::optional<char> decimal_commas_between{};
 };
 
 /// How a column's values are read: as float64 or as strings.

@@ -76,9 +76,9 @@ std::string_view to_string(Task task) { return task_names.at(static_cast<size_t>
 std::string_view to_string(ColumnRole role) { return role_names.at(static_cast<size_t>(role)); }
 
 TableSpec TableSpec::read(const Settings& table) {
-  table.allow({"train", "validation", "test", "columns", "task", "positive", "max_categories",
-               "bins", "embedding_units", "delimiter", "decimal", "header", "title_lines",
-               "missing", "skip_damaged", "max_record_bytes"});
+  table.allow({"train", "validation", "test", "columns", "task", "positive", "exact_classes",
+               "max_categories", "bins", "embedding_units", "delimiter", "decimal", "header",
+               "title_lines", "missing", "skip_damaged", "max_record_bytes"});
   TableSpec spec{
       .train = read_patterns(table, "train"),
       .validation = read_patterns(table, "validation"),
@@ -87,6 +87,7 @@ TableSpec TableSpec::read(const Settings& table) {
       .columns = read_columns(table),
       .task = read_enum<Task>(table, "task", task_names),
       .positive = table.text("positive", ""),
+      .exact_classes = table.boolean("exact_classes", false),
       .max_categories = read_bounded(table, "max_categories", 1, 1 << 24, default_max_categories),
       .bins = read_bounded(table, "bins", 0, 1024, 0),
       .embedding_units = read_bounded(table, "embedding_units", 1, 4096, 8),
@@ -116,10 +117,10 @@ std::string TableSpec::description() const {
     all += fmt::format("{:?} {} {};", column.name, to_string(column.role), column.width);
   return fmt::format(
       "{} numeric and {} categorical columns (#{:016x}) with {} bins and up to {} categories, for "
-      "the {} label {:?}{}",
+      "the {} label {:?}{}{}",
       std::ranges::count(used, ColumnRole::numeric, &ColumnSpec::role),
       std::ranges::count(used, ColumnRole::categorical, &ColumnSpec::role), hash64(all), bins,
-      max_categories, to_string(task), label().name,
+      max_categories, to_string(task), label().name, exact_classes ? " as written" : "",
       positive.empty() ? "" : fmt::format(" = {:?}", positive));
 }
 

@@ -33,6 +33,8 @@ struct TableSpec {
   Task task = Task::regression;
   /// Empty for the default.
   std::string positive;
+  /// Whether the label's texts are classes as they are written, though they may be numbers.
+  bool exact_classes = false;
   int64_t max_categories = default_max_categories;
   int64_t bins = 0;
   int64_t embedding_units = 0;

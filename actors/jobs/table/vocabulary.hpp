@@ -8,8 +8,8 @@
 
 namespace actorflow {
 
-/// The number that `text` spells, with a decimal point or comma. "true" and "false", in any letter
-/// case, are 1 and 0.
+/// The number that `text` spells, with a decimal point, or a comma that cannot be one between
+/// thousands. "true" and "false", in any letter case, are 1 and 0.
 std::optional<long double> numeric_value(std::string_view text);
 
 /// Numbered words. It is immutable and cheap to copy.
@@ -18,7 +18,8 @@ class Vocabulary {
   explicit Vocabulary(std::vector<std::string> words = {});
 
   const std::vector<std::string>& words() const;
-  /// The word that is `text`, or else that has its numeric value, as "1" has that of "1.0".
+  /// The word that is `text`, or else the only one that differs from it just by letter case or that
+  /// has its value, as "1" has that of "1.0". Fractions match so only if every word is a number.
   std::optional<int32_t> find(std::string_view text) const;
   /// The first word that differs from `text` at most by letter case, spaces or full stops at its
   /// end. Null if there is none.
