@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <iostream>
+#include <numeric>
 #include <random>
 
 #include <actorflow/actorflow.hpp>
@@ -42,7 +43,8 @@ std::vector<Feeds> random_batches(const Output& x, const Output& y, const Worklo
   return batches;
 }
 
-double median_us(const Workload& workload, double seconds) {
+/// In microseconds, rising.
+std::vector<double> step_times(const Workload& workload, double seconds) {
   Graph graph;
   Shape shape = workload.batch;
   shape.set(0, any);
@@ -67,7 +69,7 @@ double median_us(const Workload& workload, double seconds) {
     times.push_back(std::chrono::duration<double, std::micro>{Clock::now() - start}.count());
   }
   std::sort(times.begin(), times.end());
-  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+  return times;
 }
 
 int run(const std::vector<std::string>& arguments) {
@@ -79,9 +81,13 @@ int run(const std::vector<std::string>& arguments) {
     return 2;
   }
   const Workload& workload = workloads.at(arguments[0]);
-  fmt::print(R"({{"peer": "actorflow", "workload": "{}", "batch": {}, "us": {:.1f}}})"
-             "\n",
-             arguments[0], workload.batch[0], median_us(workload, std::stod(arguments[2])));
+  const std::vector<double> times = step_times(workload, std::stod(arguments[2]));
+  const double median = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+  const double mean = std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
+  fmt::print(
+      R"({{"peer": "actorflow", "workload": "{}", "batch": {}, "us": {:.1f}, "mean_us": {:.1f}}})"
+      "\n",
+      arguments[0], workload.batch[0], median, mean);
   return 0;
 }
 

@@ -101,22 +101,28 @@ def compare_inputs(binaries: Path, workloads: list[str], rounds: int, seconds: f
 
 def compare_job_loop(binaries: Path, rounds: int, seconds: float) -> None:
     """The whole default job, with input, validation and checkpoints, beside the bare mlp step."""
-    bare: list[float] = []
+    steps = [time_actorflow(binaries, "mlp", seconds).result]
     jobs: list[Outcome] = []
     for _ in range(rounds):
-        step = time_actorflow(binaries, "mlp", seconds).result
-        bare.append(step["batch"] * 1e6 / step["us"])
         with tempfile.TemporaryDirectory(dir=binaries.parent) as folder:
             flags = ("--dir", folder, "--json")
             jobs.append(run(binaries / "actorflow", "train", JOB, *flags))
+        steps.append(time_actorflow(binaries, "mlp", seconds).result)
     rates = [job.result["examples_per_second"] for job in jobs]
-    shares = [rate / step_rate for rate, step_rate in zip(rates, bare, strict=True)]
-    loop_rate, bare_rate = statistics.median(rates), statistics.median(bare)
+    loop_rate = statistics.median(rates)
     print(
-        f"\n{JOB.name}: {loop_rate:,.0f} examples/s, {loop_rate / bare_rate:.0%} of the bare mlp "
-        f"step's {bare_rate:,.0f} (rounds: {min(shares):.0%} to {max(shares):.0%}), "
+        f"\n{JOB.name}: {loop_rate:,.0f} examples/s, "
         f"in at most {max(job.peak_mb for job in jobs):.0f} MB"
     )
+    # The job's rate has the machine's stalls in it. So has the mean step, but not the median one.
+    for name, key in (("median", "us"), ("mean", "mean_us")):
+        bare = [step["batch"] * 1e6 / step[key] for step in steps]
+        shares = [rate / statistics.mean(bare[i : i + 2]) for i, rate in enumerate(rates)]
+        bare_rate = statistics.median(bare)
+        print(
+            f"  {loop_rate / bare_rate:.0%} of the {name} bare mlp step's {bare_rate:,.0f} "
+            f"(rounds: {min(shares):.0%} to {max(shares):.0%})"
+        )
 
 
 def main() -> None:
