@@ -69,7 +69,7 @@ TEST_CASE_METHOD(SmallTable, "columns are found by name or, with no header, by p
 TEST_CASE_METHOD(SmallTable, "unseen categories are counted, and share a bucket that was trained",
                  "[tabular]") {
   std::string text = "town,y\n";
-  for (int row = 0; row < 180; ++row)
+  for (int row = 0; row < 6000; ++row)
     text += fmt::format("t{},{}\n", row % 10, row % 10 < 8 ? 1 : 0);
   infer(text, "y");
   run();
@@ -80,8 +80,7 @@ TEST_CASE_METHOD(SmallTable, "unseen categories are counted, and share a bucket 
   const std::vector<double> chances = predictions.probabilities.to_vector<double>();
   CHECK(chances[1] > 0.98);
   CHECK(chances[3] < 0.02);
-  // Few rows are hidden, so it is near the share of 1s, 0.8, by as much as the seed allows.
-  CHECK(chances[5] == Approx(0.8).margin(0.18));
+  CHECK(chances[5] == Approx(0.8).margin(0.12));
   CHECK(chances[7] == Approx(chances[5]));
   CHECK(predictions.unseen.columns.at("town").count == 2);
   CHECK(predictions.unseen.columns.at("town").resembles == "t0");
