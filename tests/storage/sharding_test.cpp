@@ -282,8 +282,8 @@ TEST_CASE("a function builds each pipeline, and its devices take turns", "[shard
   CHECK(numbers_in(iterator.next()->at(3).values) == Numbers{5, 7});
   // Another worker takes over both replicas, in another order.
   const auto last = dataset.iterator({{.position = iterator.position()}, {1, 0}}).next().value();
-  std::vector<double> weights;
-  for (const DeviceBatch& batch : last) weights.push_back(batch.weight * 3);
+  std::vector<double> weights(last.size());
+  for (size_t i = 0; i < last.size(); ++i) weights[i] = last[i].weight * 3;
   CHECK(weights == std::vector<double>{2, 0, 1, 0});
   CHECK(last[1].values[0].shape() == Shape{0});
   CHECK_THAT(error_of([&] { dataset.iterator({.replicas = {0}}); }).what(),
