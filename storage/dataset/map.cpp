@@ -9,7 +9,7 @@ namespace {
 /// Enough to be worth another thread's while, and few enough to share out costly elements.
 constexpr int64_t rows_per_job = 32;
 
-using BlockMaker = std::shared_ptr<const std::function<Block(const Rows&)>>;
+using BlockMaker = std::shared_ptr<const std::function<RowBlock(const Rows&)>>;
 
 class CallingStream final : public ParallelStream {
  public:
@@ -29,7 +29,7 @@ class CallingStream final : public ParallelStream {
   BlockMaker make_;
 };
 
-Transform::Opener calling(std::function<Block(const Rows&)> function) {
+Transform::Opener calling(std::function<RowBlock(const Rows&)> function) {
   const BlockMaker make = std::make_shared<decltype(function)>(std::move(function));
   return [make](const DatasetStage& input, const StreamContext& context, PositionReader position) {
     return BlockStream::open<CallingStream>(position, input, context, make);
@@ -54,7 +54,7 @@ Dataset Dataset::map(std::function<Tensors(Tensors)> function, Components compon
   if (components.empty()) components = this->components();
   require_usable(components);
   const auto map_rows = [function = std::move(function), components](const Rows& rows) {
-    Block block{{0, std::vector<Column>(components.size())}};
+    RowBlock block{{0, std::vector<Column>(components.size())}};
     block.failure = visit_rows(rows, "map", [&](int64_t row) {
       Tensors element = function(rows.element(row));
       require_fits(element, components, "its function");
@@ -74,7 +74,7 @@ Dataset Dataset::filter(std::function<bool(const Tensors&)> keep) const {
     const std::exception_ptr failure = visit_rows(rows, "filter", [&](int64_t row) {
       if (keep(rows.element(row))) kept.push_back({0, static_cast<uint32_t>(row)});
     });
-    return Block{std::ssize(kept) == rows.count ? rows : gather({&rows, 1}, kept), failure};
+    return RowBlock{std::ssize(kept) == rows.count ? rows : gather({&rows, 1}, kept), failure};
   };
   return Dataset{Transform{components(), {"filter"}, calling(filter_rows)}.over(stage_)};
 }

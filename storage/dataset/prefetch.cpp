@@ -19,7 +19,7 @@ class PrefetchStream final : public BlockStream {
 
  private:
   struct Ready {
-    Block block;
+    RowBlock block;
     InputPosition after;
   };
 
@@ -44,7 +44,7 @@ class PrefetchStream final : public BlockStream {
     }
   }
 
-  std::optional<Block> next_block(InputPosition& after) override {
+  std::optional<RowBlock> next_block(InputPosition& after) override {
     std::unique_lock lock{mutex_};
     changed_.wait(lock, context_.stop, [&] { return ended_ || !ready_.empty(); });
     throw_if_stopped(context_.stop);

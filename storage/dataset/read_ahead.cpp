@@ -6,7 +6,7 @@ Rows BlockStream::next(int64_t most) {
   while (given_ == block_.rows.count) {
     if (block_.failure) std::rethrow_exception(block_.failure);
     InputPosition after;
-    std::optional<Block> block = next_block(after);
+    std::optional<RowBlock> block = next_block(after);
     if (!block) return {};
     block_ = *std::move(block);
     given_ = 0;
@@ -39,7 +39,7 @@ struct ParallelStream::Job {
 
   Work work;
   InputPosition after;
-  Block block;
+  RowBlock block;
   std::atomic<bool> claimed{false};
   std::atomic<bool> done{false};
 };
@@ -54,7 +54,7 @@ void ParallelStream::start_job() {
     job->work = next_work(job->after);
     ended_ = !job->work;
   } catch (...) {
-    job->work = [failure = std::current_exception()] { return Block{.failure = failure}; };
+    job->work = [failure = std::current_exception()] { return RowBlock{.failure = failure}; };
     ended_ = true;
   }
   if (!job->work) return;
@@ -63,7 +63,7 @@ void ParallelStream::start_job() {
   jobs_.push_back(job);
 }
 
-std::optional<Block> ParallelStream::next_block(InputPosition& after) {
+std::optional<RowBlock> ParallelStream::next_block(InputPosition& after) {
   throw_if_stopped(context_.stop);
   while (!ended_ && jobs_.size() < jobs_ahead_) start_job();
   jobs_ahead_ = std::min(2 * jobs_ahead_, 1 + 4 * context_.pool->limit());

@@ -7,7 +7,7 @@
 
 namespace actorflow {
 
-struct Block {
+struct RowBlock {
   Rows rows{};
   /// Comes after the rows.
   std::exception_ptr failure{};
@@ -34,10 +34,10 @@ class BlockStream : public Stream {
 
  protected:
   /// Sets `after` to the input's position behind the block. Nothing at the end.
-  virtual std::optional<Block> next_block(InputPosition& after) = 0;
+  virtual std::optional<RowBlock> next_block(InputPosition& after) = 0;
 
  private:
-  Block block_;
+  RowBlock block_;
   int64_t given_ = 0;
   InputPosition before_;
   InputPosition after_;
@@ -50,7 +50,7 @@ class ParallelStream : public BlockStream {
 
  protected:
   /// It may outlast the stream, and so must own all that it uses.
-  using Work = std::function<Block()>;
+  using Work = std::function<RowBlock()>;
 
   explicit ParallelStream(StreamContext context) : context_{std::move(context)} {}
   const StreamContext& context() const { return context_; }
@@ -58,12 +58,12 @@ class ParallelStream : public BlockStream {
   /// Reads what the next block is made from. Empty at the end.
   virtual Work next_work(InputPosition& after) = 0;
   /// Sees each block when its turn has come.
-  virtual void deliver(const Block& /*block*/) {}
+  virtual void deliver(const RowBlock& /*block*/) {}
 
  private:
   struct Job;
 
-  std::optional<Block> next_block(InputPosition& after) final;
+  std::optional<RowBlock> next_block(InputPosition& after) final;
   void start_job();
 
   StreamContext context_;

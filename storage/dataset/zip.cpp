@@ -35,11 +35,11 @@ class ZipStream final : public BlockStream {
   }
 
  private:
-  std::optional<Block> next_block(InputPosition& after) override {
-    Block block{inputs_[0]->next(rows_per_block)};
+  std::optional<RowBlock> next_block(InputPosition& after) override {
+    RowBlock block{inputs_[0]->next(rows_per_block)};
     for (size_t i = 1; i < inputs_.size(); ++i) {
       const std::vector<Rows> parts = pull(*inputs_[i], i, block.rows.count, block.failure);
-      if (parts.empty() && block.failure) return Block{.failure = block.failure};
+      if (parts.empty() && block.failure) return RowBlock{.failure = block.failure};
       if (parts.empty()) continue;
       Rows beside = concatenate(parts);
       if (beside.count < block.rows.count) block.rows = block.rows.slice(0, beside.count);

@@ -28,9 +28,9 @@ struct Share {
   int replica = 0;
 };
 
-Block decode_chunk(const RecordFile& file, const RecordChunk& chunk, bool skips_damage) {
+RowBlock decode_chunk(const RecordFile& file, const RecordChunk& chunk, bool skips_damage) {
   Decoded decoded = decode_records(file, chunk.records);
-  Block block{std::move(decoded.rows)};
+  RowBlock block{std::move(decoded.rows)};
   if (skips_damage) {
     for (Damage& damage : decoded.damage) block.skipped.push_back(std::move(damage.message));
   } else if (!decoded.damage.empty()) {
@@ -79,7 +79,7 @@ class RecordStream final : public ParallelStream {
     return nullptr;
   }
 
-  void deliver(const Block& block) override {
+  void deliver(const RowBlock& block) override {
     context().counters->records += block.rows.count;
     const WarningHandler& warn = *context().warn;
     for (const std::string& message : block.skipped) {

@@ -1,5 +1,6 @@
 #include <fstream>
 #include <regex>
+#include <sstream>
 
 #include "tests/support/support.hpp"
 
@@ -62,6 +63,48 @@ TEST_CASE("each folder includes only from those above it") {
     }
     CHECK(includes > 0);
   }
+}
+
+/// The types that a file defines outside any anonymous namespace, with their namespaces.
+std::vector<std::string> types_defined_in(std::istream& text) {
+  static const std::regex definition{
+      R"(^(?:struct|class|enum class) (?:\[\[\w+\]\] )?([\w:]+)[^;<]*\{)"};
+  std::vector<std::string> types;
+  std::vector<std::string> scopes{""};
+  std::smatch match;
+  for (std::string line; std::getline(text, line);) {
+    if (line.starts_with("namespace ") && line.ends_with("{")) {
+      const std::string name = line.substr(10, line.find(' ', 10) - 10);
+      scopes.push_back(scopes.back() + name + "::");
+    } else if (line.starts_with("}  // namespace") && scopes.size() > 1) {
+      scopes.pop_back();
+    } else if (scopes.back().find('{') == std::string::npos && !line.starts_with(' ') &&
+               std::regex_search(line, match, definition)) {
+      types.push_back(scopes.back() + match[1].str());
+    }
+  }
+  return types;
+}
+
+// The linker would give both the same inline members, and only an unoptimised build would show it.
+TEST_CASE("no two types have one name") {
+  std::istringstream sample{
+      "namespace a {\nnamespace {\nstruct B {\n}  // namespace\nclass C;\nclass D : E {\n"};
+  CHECK(types_defined_in(sample) == std::vector<std::string>{"a::D"});
+
+  std::map<std::string, fs::path> places;
+  for (const std::string& layer : layers) {
+    for (const auto& entry : fs::recursive_directory_iterator{source_folder / layer}) {
+      if (entry.path().extension() != ".cpp" && entry.path().extension() != ".hpp") continue;
+      std::ifstream file{entry.path()};
+      for (const std::string& type : types_defined_in(file)) {
+        const auto [first, is_new] = places.emplace(type, entry.path());
+        INFO(type << " is in " << first->second << " and in " << entry.path());
+        CHECK(is_new);
+      }
+    }
+  }
+  CHECK(places.contains("actorflow::Block"));
 }
 
 }  // namespace

@@ -146,8 +146,9 @@ TEST_CASE("every column has a say in whether a row is the header", "[tables]") {
   CHECK(TableText{"unknown,Oslo,a\n" + mixed}.survey().rows == 41);
   CHECK(TableText{"x,Oslo,y\n" + mixed}.survey().rows == 40);
   CHECK_THROWS_WITH(TableText{"x,a\n1,a\n2,b\n"}.survey(), Contains("--no-header"));
-  for (const std::string title : {"Customers,Berlin,May\n\n", "Customers, Berlin, May\n"})
-    CHECK(TableText{title + "a,b,y\n" + words}.names() == Texts{"a", "b", "y"});
+  for (const std::string title :
+       {"Customers,Berlin,May\n\na,b,y\n", "Customers, Berlin, May\na,b,y\n"})
+    CHECK(TableText{title + words}.names() == Texts{"a", "b", "y"});
   CHECK(TableText{"a,b,y\n\n" + words}.survey().rows == 40);
   CHECK_THROWS_WITH(TableText{words}.rows({{"y"}}), Contains("--header or --title-lines"));
   CHECK_THROWS_WITH(TableText{"A,B\nx,y\n1,2\n3,4\n"}.rows(), Contains("--title-lines"));
