@@ -53,10 +53,10 @@ void read_layers(const Settings& root, JobFile& job) {
   }
 }
 
-bool suits(const LossSpec& loss, Task task) {
-  if (task == Task::regression) return loss.labels == LossSpec::Labels::numbers;
+bool suits(const LossSpec& loss, TableTask task) {
+  if (task == TableTask::regression) return loss.labels == LossSpec::Labels::numbers;
   return loss.labels ==
-         (task == Task::binary ? LossSpec::Labels::probabilities : LossSpec::Labels::classes);
+         (task == TableTask::binary ? LossSpec::Labels::probabilities : LossSpec::Labels::classes);
 }
 
 void read_model(const Settings& root, JobFile& job) {

@@ -61,8 +61,9 @@ void add_table_job(CLI::App& app, TableJob& table) {
       app.add_option("--label", table.label, "What to predict: a name, or a position from 1")
           ->type_name("COLUMN"));
   add_files(app, "--test", table.test, "Tables to test on");
-  static const std::map<std::string, Task> tasks{
-      {"binary", Task::binary}, {"multiclass", Task::multiclass}, {"regression", Task::regression}};
+  static const std::map<std::string, TableTask> tasks{{"binary", TableTask::binary},
+                                                      {"multiclass", TableTask::multiclass},
+                                                      {"regression", TableTask::regression}};
   app.add_option_function<std::string>(
          "--task", [&table](const std::string& name) { table.task = tasks.at(name); },
          "binary, multiclass or regression (default: inferred)")

@@ -96,8 +96,8 @@ std::string column_table(const std::vector<InferredColumn>& columns) {
 }
 
 std::string task_line(const InferredTable& table) {
-  if (table.task == Task::regression) return "task: regression\n";
-  if (table.task == Task::multiclass)
+  if (table.task == TableTask::regression) return "task: regression\n";
+  if (table.task == TableTask::multiclass)
     return fmt::format("task: multiclass classification, of {} classes\n", table.classes);
   return fmt::format("task: binary classification, with {:?} as the positive class\n",
                      table.positive);

@@ -65,18 +65,18 @@ TEST_CASE_METHOD(SmallTable, "names are left out, but a quantity that counts up 
 
 TEST_CASE_METHOD(SmallTable, "the label decides the task and the positive class", "[tabular]") {
   using Labels = std::vector<std::string>;
-  const auto [labels, task, positive] = GENERATE(table<Labels, Task, std::string>({
-      {{"1", "1", "0"}, Task::binary, "1"},
-      {{"2", "2", "1"}, Task::binary, "2"},
-      {{"+1", "+1", "-1"}, Task::binary, "+1"},
-      {{"1.0", "1", "1", "0", "NA"}, Task::binary, "1"},
-      {{"TRUE", "TRUE", "true", "false"}, Task::binary, "TRUE"},
-      {{"Yes", "Yes", "No"}, Task::binary, "Yes"},
-      {{"spam", "spam", "not spam"}, Task::binary, "spam"},
-      {{"ok", "ok", "fraud"}, Task::binary, "fraud"},
-      {{"a", "b", "c"}, Task::multiclass, ""},
-      {{"3", "5", "10"}, Task::multiclass, ""},
-      {{"3", "5.5", "10"}, Task::regression, ""},
+  const auto [labels, task, positive] = GENERATE(table<Labels, TableTask, std::string>({
+      {{"1", "1", "0"}, TableTask::binary, "1"},
+      {{"2", "2", "1"}, TableTask::binary, "2"},
+      {{"+1", "+1", "-1"}, TableTask::binary, "+1"},
+      {{"1.0", "1", "1", "0", "NA"}, TableTask::binary, "1"},
+      {{"TRUE", "TRUE", "true", "false"}, TableTask::binary, "TRUE"},
+      {{"Yes", "Yes", "No"}, TableTask::binary, "Yes"},
+      {{"spam", "spam", "not spam"}, TableTask::binary, "spam"},
+      {{"ok", "ok", "fraud"}, TableTask::binary, "fraud"},
+      {{"a", "b", "c"}, TableTask::multiclass, ""},
+      {{"3", "5", "10"}, TableTask::multiclass, ""},
+      {{"3", "5.5", "10"}, TableTask::regression, ""},
   }));
   INFO(labels[0]);
   infer(labelled(labels), "y");
@@ -88,16 +88,16 @@ TEST_CASE_METHOD(SmallTable, "whole numbers are classes if they are few, unless 
                  "[tabular]") {
   std::vector<std::string> many(30);
   for (size_t i = 0; i < many.size(); ++i) many[i] = std::to_string(i);
-  CHECK(infer(labelled(many), "y").task == Task::regression);
+  CHECK(infer(labelled(many), "y").task == TableTask::regression);
   CHECK_THAT(inferred.notes.at(0), Contains("--task multiclass"));
   CHECK_THAT(infer(labelled({"1", "2", "3"}), "y").notes.at(0), Contains("--task regression"));
-  job.task = Task::multiclass;
+  job.task = TableTask::multiclass;
   CHECK(infer(labelled(many), "y").classes == 30);
   CHECK(Model::load(folder).classes() == many);
-  job.task = Task::regression;
-  CHECK(infer(labelled({"1", "2", "3"}), "y").task == Task::regression);
+  job.task = TableTask::regression;
+  CHECK(infer(labelled({"1", "2", "3"}), "y").task == TableTask::regression);
   CHECK_THROWS_WITH(infer(labelled({"a", "b"}), "y"), Contains("line 2") && Contains("\"a\""));
-  job.task = Task::binary;
+  job.task = TableTask::binary;
   CHECK_THROWS_WITH(infer(labelled({"1", "2", "3"}), "y"), Contains("has 3 classes"));
 }
 

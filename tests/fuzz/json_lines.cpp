@@ -1,9 +1,9 @@
 #include "storage/tables/json_table.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
-/// The first line makes it JSON Lines, whatever follows.
+/// The byte-order mark and the first line make it JSON Lines in UTF-8, whatever follows.
 void actorflow::fuzz::read(std::string_view bytes) {
-  const Files file{as_file(std::string{"{\"a\": 1}\n"}.append(bytes))};
+  const Files file{as_file(std::string{"\xef\xbb\xbf{\"a\": 1}\n"}.append(bytes))};
   const TableOptions options{.read = {.skip_damaged = true, .max_record_bytes = 1024}};
   const TableSurvey survey = survey_table(file, options, {.threads = 1});
   for (const DType dtype : {DType::string, DType::float32, DType::int64}) {

@@ -6,11 +6,11 @@
 
 namespace actorflow {
 
-enum class Task { binary, multiclass, regression };
+enum class TableTask { binary, multiclass, regression };
 enum class ColumnRole { numeric, categorical, label, ignore };
 
 /// The enumerators' names.
-std::string_view to_string(Task task);
+std::string_view to_string(TableTask task);
 std::string_view to_string(ColumnRole role);
 
 struct InferredColumn {
@@ -29,7 +29,7 @@ struct InferredTable {
   std::string format;
   int64_t rows = 0;
   std::vector<InferredColumn> columns{};
-  Task task = Task::regression;
+  TableTask task = TableTask::regression;
   /// Of the label; 0 for regression.
   int64_t classes = 0;
   /// Of a binary task: the class whose probability the AUC ranks.
@@ -47,7 +47,7 @@ struct TableJob {
   TableOptions reading{};
 
   // These take the place of what would be inferred.
-  std::optional<Task> task{};
+  std::optional<TableTask> task{};
   std::vector<std::string> numeric{};
   std::vector<std::string> categorical{};
   std::vector<std::string> ignore{};

@@ -114,7 +114,7 @@ TableEncoding TableEncoding::fit(const TableSpec& spec, int threads) {
   for (const ColumnSpec& column : spec.features()) encoding.features.push_back({column});
   std::vector<TableColumn> columns = encoding.raw_columns();
   columns.push_back(
-      {spec.label().name, spec.task == Task::regression ? DType::float64 : DType::string});
+      {spec.label().name, spec.task == TableTask::regression ? DType::float64 : DType::string});
   const Files files{spec.train};
   const TableProfile profile = profile_table(
       encoding.layout.read(files, columns, spec.reading, {.label = spec.label().name}),

@@ -227,21 +227,22 @@ class Inference {
     return is_id ? "its values hardly repeat, as with ids or free text" : "";
   }
 
-  Task guess_task(const std::vector<Category>& classes, bool all_counted, int64_t rows) {
+  TableTask guess_task(const std::vector<Category>& classes, bool all_counted, int64_t rows) {
     const std::string name = quote_value(names_[label_]);
     const auto count = static_cast<int64_t>(classes.size());
-    if (label_role_ == ColumnRole::numeric) return Task::regression;
-    if (label_role_ == ColumnRole::categorical) return count == 2 ? Task::binary : Task::multiclass;
+    if (label_role_ == ColumnRole::numeric) return TableTask::regression;
+    if (label_role_ == ColumnRole::categorical)
+      return count == 2 ? TableTask::binary : TableTask::multiclass;
     if (!holds_numbers(survey_.columns[label_])) {
       require(
           all_counted && (classes.size() <= most_numbered_classes || count <= rows / 2),
           "the label {} is text that hardly repeats, such as {}, so it holds neither classes nor "
           "numbers. Is it the right column?",
           name, quote_value(classes[0].text));
-      return count == 2 ? Task::binary : Task::multiclass;
+      return count == 2 ? TableTask::binary : TableTask::multiclass;
     }
-    if (count <= 2) return Task::binary;
-    if (!all_counted || !std::ranges::all_of(classes, is_whole)) return Task::regression;
+    if (count <= 2) return TableTask::binary;
+    if (!all_counted || !std::ranges::all_of(classes, is_whole)) return TableTask::regression;
     const bool few = classes.size() <= most_numbered_classes && count <= rows / 2;
     if (count <= 1000) {
       table_.notes.push_back(fmt::format(
@@ -249,7 +250,7 @@ class Inference {
           few ? "classes. If they are quantities, pass --task regression"
               : "quantities. If they are classes, pass --task multiclass"));
     }
-    return few ? Task::multiclass : Task::regression;
+    return few ? TableTask::multiclass : TableTask::regression;
   }
 
   void infer_task(const CategoryCounter& texts, int64_t rows) {
@@ -260,13 +261,13 @@ class Inference {
             "the label {} is {} in every row of {}, so there is nothing to learn", name,
             list_values(texts_of(classes), 1), files_.description());
     table_.task = job_.task ? *job_.task : guess_task(classes, texts.is_complete(), rows);
-    if (table_.task == Task::regression) {
+    if (table_.task == TableTask::regression) {
       table_.columns[label_].detail = "a quantity";
       return;
     }
     table_.classes = std::ssize(classes);
     table_.columns[label_].detail = describe_classes(classes);
-    if (table_.task == Task::binary && classes.size() == 2)
+    if (table_.task == TableTask::binary && classes.size() == 2)
       table_.positive = classes[guess_positive(classes)].text;
     const Vocabulary known{texts_of(classes)};
     note_merged_classes(texts, known);

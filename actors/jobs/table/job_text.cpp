@@ -41,7 +41,7 @@ Hyperparameters choose_hyperparameters(const InferredTable& table) {
   const int64_t epoch_steps = divide_up(rows - chosen.holdout, chosen.batch_size);
   // With no validation, only a short run keeps a model from learning its rows by heart.
   const int64_t least_steps =
-      chosen.holdout > 0 ? 1500 : (table.task == Task::regression ? 300 : 200);
+      chosen.holdout > 0 ? 1500 : (table.task == TableTask::regression ? 300 : 200);
   chosen.epochs = std::max(divide_up(least_steps, epoch_steps),
                            std::clamp<int64_t>(20'000 / epoch_steps, 1, 10));
   // However long an epoch is, there are at least 10 checkpoints to choose from, and seldom over 40.
@@ -51,7 +51,7 @@ Hyperparameters choose_hyperparameters(const InferredTable& table) {
   if (chosen.holdout == 0) chosen.every_steps = 1000;
   chosen.bins = std::min({rows / 500, 512 / numbers, int64_t{48}});
   if (chosen.bins < 4) chosen.bins = 0;
-  if (table.task != Task::regression) chosen.dropout = rows < 1000 ? 0.2 : 0.1;
+  if (table.task != TableTask::regression) chosen.dropout = rows < 1000 ? 0.2 : 0.1;
   chosen.is_wide = numbers > 500;
   return chosen;
 }
@@ -75,9 +75,9 @@ std::string columns_text(const InferredTable& table) {
   return text + "]\n";
 }
 
-std::string_view loss_for(Task task) {
-  if (task == Task::regression) return "mean_squared_error";
-  return task == Task::binary ? "sigmoid_cross_entropy" : "softmax_cross_entropy";
+std::string_view loss_for(TableTask task) {
+  if (task == TableTask::regression) return "mean_squared_error";
+  return task == TableTask::binary ? "sigmoid_cross_entropy" : "softmax_cross_entropy";
 }
 
 std::string comment_on(const std::string& key) {
@@ -200,8 +200,9 @@ std::string default_job_text(const TableJob& job, const InferredTable& table, bo
     if (chosen.dropout > 0)
       text += fmt::format("[[layers]]\ntype = \"dropout\"\nrate = {}\n", chosen.dropout);
   }
-  text += fmt::format("[[layers]]\ntype = \"dense\"\nunits = {}\n[loss]\ntype = \"{}\"\n",
-                      table.task == Task::multiclass ? table.classes : 1, loss_for(table.task));
+  text +=
+      fmt::format("[[layers]]\ntype = \"dense\"\nunits = {}\n[loss]\ntype = \"{}\"\n",
+                  table.task == TableTask::multiclass ? table.classes : 1, loss_for(table.task));
   text += fmt::format(
       "[optimizer]\ntype = \"adam\"\nlearning_rate = 0.003\n"
       "schedule = {{ type = \"cosine\", length = {}, final_rate = 0.0001 }}\n",

@@ -47,7 +47,7 @@ Vocabulary fit_classes(const TableSpec& spec, const CategoryCounter& texts) {
   std::vector<std::string> classes = texts_of(found);
   require(classes.size() > 1, "the label {} is {} in every row, so there is nothing to learn", name,
           list_values(classes, 1));
-  if (spec.task != Task::binary) return Vocabulary{classes};
+  if (spec.task != TableTask::binary) return Vocabulary{classes};
   require(classes.size() == 2, "the task is binary, but the label {} has {} classes: {}", name,
           classes.size(), list_values(classes, 10));
   const std::optional<size_t> positive =
@@ -119,7 +119,7 @@ std::vector<std::string> texts_of(const std::vector<Category>& categories) {
 
 LabelEncoding LabelEncoding::fit(const TableSpec& spec, const ColumnProfile& profile) {
   LabelEncoding label{spec.label().name, spec.task};
-  if (spec.task == Task::regression) {
+  if (spec.task == TableTask::regression) {
     fit_scale(profile.numbers[0], label);
   } else {
     label.classes = fit_classes(spec, profile.categories);
@@ -128,7 +128,7 @@ LabelEncoding LabelEncoding::fit(const TableSpec& spec, const ColumnProfile& pro
 }
 
 TableColumn LabelEncoding::column(const TableOptions& reading) const {
-  if (task == Task::regression) return {name, DType::float64};
+  if (task == TableTask::regression) return {name, DType::float64};
   return {.name = name,
           .dtype = DType::string,
           .objection = [known = classes, numeric = are_numbers(classes.words()),
@@ -139,14 +139,14 @@ TableColumn LabelEncoding::column(const TableOptions& reading) const {
 }
 
 bool LabelEncoding::is_present(const Tensor& labels, int64_t row) const {
-  if (task == Task::regression) return !is_blank(labels, row);
+  if (task == TableTask::regression) return !is_blank(labels, row);
   return classes.find(labels.values<std::string>()[row]).has_value();
 }
 
 Tensor LabelEncoding::encode(const Tensor& labels) const {
   Tensor encoded = Tensor::uninitialized(DType::float32, labels.shape());
   float* next = encoded.mutable_values<float>().data();
-  if (task == Task::regression) {
+  if (task == TableTask::regression) {
     for (const double value : labels.values<double>())
       *next++ = static_cast<float>((value - center) / spread);
     return encoded;

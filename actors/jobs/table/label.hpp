@@ -27,7 +27,9 @@ struct LabelEncoding {
   static LabelEncoding fit(const TableSpec& spec, const ColumnProfile& profile);
 
   /// How many values the last layer must give.
-  int64_t outputs() const { return task == Task::multiclass ? std::ssize(classes.words()) : 1; }
+  int64_t outputs() const {
+    return task == TableTask::multiclass ? std::ssize(classes.words()) : 1;
+  }
   /// For `read_table`. It objects to a class that is not known.
   TableColumn column(const TableOptions& reading) const;
   /// Whether this element of that column is a label, and not missing.
@@ -36,7 +38,7 @@ struct LabelEncoding {
   Tensor encode(const Tensor& labels) const;
 
   std::string name;
-  Task task = Task::regression;
+  TableTask task = TableTask::regression;
   /// Of a binary task, the positive one is the second.
   Vocabulary classes{};
   double center = 0;

@@ -81,7 +81,7 @@ std::optional<TableEncoding> TableEncoding::restore(const Attrs& metadata) {
   }
   TableEncoding encoding{metadata.get<std::string>("table/description")};
   encoding.label = {metadata.get<std::string>("table/label/name"),
-                    static_cast<Task>(metadata.get<int64_t>("table/label/task")),
+                    static_cast<TableTask>(metadata.get<int64_t>("table/label/task")),
                     Vocabulary{metadata.get<Texts>("table/label/classes")},
                     metadata.get<double>("table/label/center"),
                     metadata.get<double>("table/label/spread")};

@@ -52,18 +52,18 @@ double AucCounter::value() {
   return negatives * positives > 0 ? ordered_pairs / (negatives * positives) : NAN;
 }
 
-std::vector<std::string_view> TableScores::names(Task task) {
-  if (task == Task::regression) return {"loss", "rmse", "mae"};
-  if (task == Task::binary) return {"loss", "log_loss", "accuracy", "auc"};
+std::vector<std::string_view> TableScores::names(TableTask task) {
+  if (task == TableTask::regression) return {"loss", "rmse", "mae"};
+  if (task == TableTask::binary) return {"loss", "log_loss", "accuracy", "auc"};
   return {"loss", "log_loss", "accuracy"};
 }
 
 void TableScores::add(const Tensor& outputs, const Tensor& labels) {
-  if (label_.task == Task::multiclass) return;
+  if (label_.task == TableTask::multiclass) return;
   const auto predicted = outputs.values<float>();
   const auto actual = labels.values<float>();
   for (size_t row = 0; row < actual.size(); ++row) {
-    if (label_.task == Task::binary) {
+    if (label_.task == TableTask::binary) {
       auc_.add(predicted[row], actual[row] == 1);
       continue;
     }
@@ -75,13 +75,13 @@ void TableScores::add(const Tensor& outputs, const Tensor& labels) {
 }
 
 void TableScores::complete(Metrics& metrics) {
-  if (label_.task == Task::regression) {
+  if (label_.task == TableTask::regression) {
     metrics["rmse"] = label_.spread * std::sqrt(squared_errors_ / count_);
     metrics["mae"] = label_.spread * (absolute_errors_ / count_);
     return;
   }
   metrics["log_loss"] = metrics.at("loss");
-  if (label_.task == Task::binary) metrics["auc"] = auc_.value();
+  if (label_.task == TableTask::binary) metrics["auc"] = auc_.value();
 }
 
 }  // namespace actorflow

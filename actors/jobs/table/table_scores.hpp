@@ -29,7 +29,7 @@ class TableScores {
  public:
   explicit TableScores(const LabelEncoding& label) : label_{label} {}
 
-  static std::vector<std::string_view> names(Task task);
+  static std::vector<std::string_view> names(TableTask task);
 
   /// The last layer's outputs, and the encoded labels.
   void add(const Tensor& outputs, const Tensor& labels);

@@ -72,7 +72,7 @@ TableOptions read_reading(const Settings& table) {
 
 }  // namespace
 
-std::string_view to_string(Task task) { return task_names.at(static_cast<size_t>(task)); }
+std::string_view to_string(TableTask task) { return task_names.at(static_cast<size_t>(task)); }
 std::string_view to_string(ColumnRole role) { return role_names.at(static_cast<size_t>(role)); }
 
 TableSpec TableSpec::read(const Settings& table) {
@@ -85,7 +85,7 @@ TableSpec TableSpec::read(const Settings& table) {
       .test = read_patterns(table, "test"),
       .reading = read_reading(table),
       .columns = read_columns(table),
-      .task = read_enum<Task>(table, "task", task_names),
+      .task = read_enum<TableTask>(table, "task", task_names),
       .positive = table.text("positive", ""),
       .exact_classes = table.boolean("exact_classes", false),
       .max_categories = read_bounded(table, "max_categories", 1, 1 << 24, default_max_categories),
@@ -93,7 +93,7 @@ TableSpec TableSpec::read(const Settings& table) {
       .embedding_units = read_bounded(table, "embedding_units", 1, 4096, 8),
       .place = table.place()};
   if (spec.train.empty()) table.reject("train", "is missing");
-  if (table.has("positive") && spec.task != Task::binary)
+  if (table.has("positive") && spec.task != TableTask::binary)
     table.reject("positive", "goes only with the task \"binary\"");
   return spec;
 }

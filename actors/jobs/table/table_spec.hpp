@@ -30,7 +30,7 @@ struct TableSpec {
   std::vector<std::filesystem::path> test;
   TableOptions reading;
   std::vector<ColumnSpec> columns;
-  Task task = Task::regression;
+  TableTask task = TableTask::regression;
   /// Empty for the default.
   std::string positive;
   /// Whether the label's texts are classes as they are written, though they may be numbers.
