@@ -132,6 +132,7 @@ bool is_control(uint32_t code) {
 size_t ascii_as(const WideEncoding& encoding, std::string_view head) {
   const size_t unit = encoding.mark.size();
   size_t ascii = 0;
+  bool has_line_break = false;
   for (size_t at = 0; at + unit <= head.size(); at += unit) {
     uint32_t code = 0;
     for (size_t i = 0; i < unit; ++i) {
@@ -140,15 +141,16 @@ size_t ascii_as(const WideEncoding& encoding, std::string_view head) {
     }
     if (is_control(code) || code > 0x10FFFF) return 0;
     ascii += code < 0x80 ? 1 : 0;
+    has_line_break = has_line_break || code == '\n';
   }
   const size_t units = head.size() / unit;
   const bool is_mostly_bytes =
-      std::ranges::count(head, '\n') > 1 && ascii * 2 < units &&
-      head.find(encoding.is_big_endian ? "\0\n"sv : "\n\0"sv) == std::string_view::npos;
+      head.find('\n') != std::string_view::npos && ascii * 2 < units && !has_line_break;
   return ascii >= std::min<size_t>(units, 2) && ascii * 50 >= units && !is_mostly_bytes ? ascii : 0;
 }
 
 Encoding detect_encoding(std::string_view head) {
+  if (head.starts_with(utf8_mark)) return Encoding::bytes;
   Encoding best = Encoding::bytes;
   size_t most = 0;
   for (const WideEncoding& encoding : wide_encodings) {

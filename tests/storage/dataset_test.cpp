@@ -258,6 +258,7 @@ TEST_CASE("a position is small, seeks, and is refused by another pipeline", "[da
 
 TEST_CASE("a pipeline that never gives an element can be stopped, and leaves no thread",
           "[dataset]") {
+  std::thread{[] {}}.join();  // A sanitizer starts a thread of its own with the first.
   const size_t threads = thread_count();
   const Dataset endless =
       Dataset::range(5).repeat().filter([](const Tensors&) { return false; }).prefetch();

@@ -43,6 +43,11 @@ TEST_CASE("a damaged line is named, or skipped alone", "[lines]") {
       {"a\n" + std::string(1 << 20, 'b') + "\nd\n", {"a", "d"}},
       {wide + "\x00\xD8"s + encoded("c\nd\n", "UTF-16LE"), {"a", "d"}},
       {wide + "c", {"a"}},
+      // A few NULs do not make it UTF-16.
+      {"{\"a\": 12}\n\0\0{\"n\": -130\0x"s, {"{\"a\": 12}"}},
+      {"\xEF\xBB\xBF"
+       "ab\nc\0d\0e\0f\0g\0h\0"s,
+       {"ab"}},
   };
   for (const auto& [bytes, lines] : cases) {
     CHECK_THROWS_WITH(lines_of(bytes, {.max_record_bytes = 100}), Contains("t.csv, line 2: "));
