@@ -1,6 +1,6 @@
 #pragma once
 
-#include <actorflow/device_name.hpp>
+#include <actorflow/session.hpp>
 
 #include "actors/messaging/alarms.hpp"
 #include "actors/messaging/spawn.hpp"
@@ -45,6 +45,11 @@ struct RuntimeState {
   Containers containers;
   /// For the next variable of any session.
   std::atomic<size_t> next_rank{0};
+};
+
+struct RuntimeAccess {
+  static RuntimeState& state(const Runtime& runtime) { return *runtime.state_; }
+  static Runtime wrap(std::shared_ptr<RuntimeState> state) { return Runtime{std::move(state)}; }
 };
 
 }  // namespace detail

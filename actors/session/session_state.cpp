@@ -40,6 +40,7 @@ void call_safely(StepCallback& done, Result<Tensors> result, const WarningHandle
 
 }  // namespace
 
+using detail::RuntimeAccess;
 using detail::SessionState;
 
 SessionState::SessionState(const Graph& graph, const SessionOptions& options)
@@ -47,8 +48,8 @@ SessionState::SessionState(const Graph& graph, const SessionOptions& options)
       options_{options},
       runtime_{options.runtime ? *options.runtime : Runtime{}},
       persistence_{options},
-      resources_{*runtime_.state_, persistence_.seed()},
-      environment_{*runtime_.state_, resources_, options.batch_ops, options.check_numerics},
+      resources_{RuntimeAccess::state(runtime_), persistence_.seed()},
+      environment_{RuntimeAccess::state(runtime_), resources_, options.batch_ops, options.check_numerics},
       executables_{options.max_cached_plans},
       steps_{options.max_steps_in_flight} {
   persistence_.require_same_model(GraphAccess::state(graph_).nodes());

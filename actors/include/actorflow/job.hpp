@@ -3,6 +3,7 @@
 
 #include <stop_token>
 
+#include <actorflow/cluster.hpp>
 #include <actorflow/dataset.hpp>
 #include <actorflow/inspect.hpp>
 
@@ -19,6 +20,8 @@ struct TrainPlan {
   int64_t resumed_from = 0;
   int threads = 0;
   std::vector<LayerParameters> layers{};
+  /// A sentence on how replicas and tasks share the work. Empty for one replica on one device.
+  std::string distribution{};
 };
 
 struct TrainProgress {
@@ -51,6 +54,8 @@ struct TrainOptions {
   /// Such as "optimizer.learning_rate=0.01" or "layers.1.units=64".
   std::vector<std::string> overrides{};
 
+  /// Trains on its tasks. Call `train` on the chief, and `Cluster::join` on the others.
+  std::optional<Cluster> cluster{};
   /// 0 is every core.
   int threads = 0;
   /// As in `SessionOptions`.
@@ -62,6 +67,8 @@ struct TrainOptions {
   std::function<void(const TrainPlan&)> on_start{};
   /// Called after every step.
   std::function<void(const TrainProgress&)> on_step{};
+  /// Is told what an evaluator task found for the checkpoint of a step.
+  std::function<void(int64_t step, const Metrics&)> on_evaluation{};
   WarningHandler on_warning{};
 };
 
@@ -89,6 +96,13 @@ struct TrainResult {
   InputStats input{};
   /// By column of a table, how many values in the test data are of no known category.
   std::map<std::string, int64_t> unseen{};
+  int replicas = 1;
+  /// Of this call's steps, without validation and checkpoints.
+  double median_step_seconds = 0;
+  /// Batches that came too late for their step, and were queued again.
+  int64_t late_batches = 0;
+  /// What this call's training steps sent, over all processes.
+  Traffic traffic{};
 };
 
 /// Trains, resuming from the job's folder if that holds a checkpoint. On the same hardware and

@@ -6,12 +6,14 @@
 #include <stop_token>
 
 #include <actorflow/checkpoint.hpp>
+#include <actorflow/cluster.hpp>
 #include <actorflow/passes.hpp>
 
 namespace actorflow {
 namespace detail {
 struct RuntimeState;
 class SessionState;
+struct RuntimeAccess;
 }  // namespace detail
 
 struct RuntimeStats {
@@ -57,7 +59,9 @@ class Runtime {
   void reset_container(std::string_view container) const;
 
  private:
-  friend class detail::SessionState;
+  friend struct detail::RuntimeAccess;
+  explicit Runtime(std::shared_ptr<detail::RuntimeState> state) : state_{std::move(state)} {}
+
   std::shared_ptr<detail::RuntimeState> state_;
 };
 
@@ -83,6 +87,12 @@ struct SessionOptions {
 
   /// By default, a runtime of the session's own, on every core.
   std::optional<Runtime> runtime{};
+  /// Runs the graph on the devices of these tasks, in place of `runtime`. The session waits for
+  /// every task to start.
+  std::optional<Cluster> cluster{};
+  /// Whether float32 tensors of 256 elements or more go from task to task as bfloat16, which keeps
+  /// 8 bits of each. Feeds, fetches and values that are assigned to variables stay exact.
+  bool compress_floats = false;
   /// If false, each op is a message of its own. Results are the same.
   bool batch_ops = true;
   /// Whether each step's graph goes through the passes of <actorflow/passes.hpp>, or is only
@@ -115,6 +125,8 @@ using Targets = std::vector<Operation>;
 struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   std::stop_token stop{};
+  /// Makes random nodes draw what they would in the training step of this number, from 0.
+  std::optional<int64_t> random_step{};
 
   static RunOptions within(std::chrono::steady_clock::duration time) {
     const auto now = std::chrono::steady_clock::now();
@@ -128,6 +140,14 @@ struct SaveOptions {
   /// Lower is better. The checkpoint with the lowest is never dropped.
   std::optional<double> score{};
   Attrs metadata{};
+  /// On a cluster, whether all of it is brought to the session's folder, which then needs no other.
+  bool gather = false;
+};
+
+struct PlacedNode {
+  std::string name;
+  std::string op;
+  DeviceName device;
 };
 
 /// Runs a graph, and holds its variables and queues. It sees nodes that are added later. Every
@@ -171,6 +191,11 @@ class Session {
   std::future<Result<Tensors>> run_future(const Feeds& feeds, const Fetches& fetches,
                                           const Targets& targets = {},
                                           const RunOptions& options = {});
+
+  /// Where each node of such a step runs, after optimisation. On a cluster, that includes the
+  /// `_Send` and `_Recv` nodes between devices.
+  std::vector<PlacedNode> placement(const Outputs& feeds, const Fetches& fetches,
+                                    const Targets& targets = {});
 
   /// Training steps committed, those before a restore included.
   int64_t step() const;
