@@ -36,6 +36,10 @@ void merge_part(Checkpoint& whole, Checkpoint part);
 /// Reads every part from under `folder` into `checkpoint`, and removes the list.
 void join_parts(const std::filesystem::path& folder, Checkpoint& checkpoint);
 
+/// As `read_checkpoint`, but it needs no parts: their tensors are left out, and the list is kept.
+Checkpoint read_without_parts(const std::filesystem::path& folder,
+                              const CheckpointChoice& choice = {});
+
 /// The one writer of a task's parts. Not thread-safe.
 class PartStore {
  public:

@@ -94,6 +94,7 @@ TEST_CASE_METHOD(SavedFolder, "a damaged index loses no checkpoint") {
   SECTION("deleted") { fs::remove(index); }
   SECTION("with no pointer to it") { fs::remove(database / "CURRENT"); }
 
+  CHECK(read_checkpoint(folder).step == 3);
   CheckpointStore store = reopen();
   CHECK(store.restore()->variables == checkpoint_at(3).variables);
   store.save(checkpoint_at(4));
@@ -143,6 +144,44 @@ TEST_CASE_METHOD(SavedFolder, "a folder has one writer, and any number of reader
     REQUIRE(read.variables == checkpoint_at(read.step).variables);
     REQUIRE(std::ranges::min(steps_in(folder)) > 0);
   } while (!done);
+}
+
+TEST_CASE("readers keep up with a writer that keeps one checkpoint, and is reopened") {
+  const Scratch scratch;
+  const fs::path folder = scratch / "run";
+  CheckpointStore{folder, 1, {}}.save(checkpoint_at(0));
+  std::atomic<int64_t> saved{0};
+  const std::jthread writer{[&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      if (saved % 20 == 0) fs::remove(folder / "checkpoints/CURRENT");
+      CheckpointStore store{folder, 1, {}};
+      for (int i = 0; i < 10; ++i, ++saved) store.save(checkpoint_at(saved + 1));
+    }
+  }};
+  for (int reads = 0; reads < 50 || saved < 40; ++reads) {
+    const int64_t at_least = saved;
+    const Checkpoint read =
+        read_checkpoint(folder, {}, [](const std::string& text) { FAIL(text); });
+    REQUIRE(read.step >= at_least);
+    REQUIRE(read.variables == checkpoint_at(read.step).variables);
+  }
+}
+
+TEST_CASE_METHOD(SavedFolder, "readers find the checkpoint that a killed job will resume from") {
+  const fs::path database = folder / "checkpoints";
+  SECTION("killed before the index listed its file") {
+    fs::copy(folder, scratch / "ahead", fs::copy_options::recursive);
+    CheckpointStore{scratch / "ahead", 3, {}}.save(checkpoint_at(4));
+    fs::copy(table_files(scratch / "ahead").back(), database / "000999.sst");
+  }
+  SECTION("killed while it rebuilt the index") {
+    reopen().save(checkpoint_at(4));
+    fs::rename(database, folder / "checkpoints.salvage");
+    fs::create_directory(database);
+  }
+  CHECK(read_checkpoint(folder).step == 4);
+  CHECK(steps_in(folder).back() == 4);
+  CHECK(reopen().restore()->step == 4);
 }
 
 TEST_CASE_METHOD(SavedFolder, "files that are not ours are never deleted") {

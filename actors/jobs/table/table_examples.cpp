@@ -6,6 +6,7 @@
 #include "schema/fail.hpp"
 #include "schema/hash.hpp"
 #include "schema/tensor_bytes.hpp"
+#include "storage/checkpoint_parts.hpp"
 #include "storage/dataset/rows.hpp"
 #include "storage/records/byte_source.hpp"
 #include "storage/tables/cells.hpp"
@@ -20,12 +21,12 @@ constexpr size_t largest_table_in_memory = size_t{64} << 20;
 
 std::optional<Attrs> starting_metadata(const JobFile& job) {
   try {
-    return read_checkpoint(job.folder).metadata;
+    return read_without_parts(job.folder).metadata;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::not_found) throw;
   }
   if (!job.warm_start) return std::nullopt;
-  return read_checkpoint(job.warm_start->folder, job.warm_start->choice).metadata;
+  return read_without_parts(job.warm_start->folder, job.warm_start->choice).metadata;
 }
 
 TableEncoding choose_encoding(const JobFile& job, int threads) {
