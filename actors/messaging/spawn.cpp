@@ -5,12 +5,8 @@
 #include <caf/event_based_actor.hpp>
 #include <caf/typed_event_based_actor.hpp>
 
+#include "actors/messaging/envelope.hpp"
 #include "schema/sanitizers.hpp"
-
-#ifdef __SANITIZE_THREAD__
-extern "C" void AnnotateIgnoreWritesBegin(const char* file, int line);
-extern "C" void AnnotateIgnoreWritesEnd(const char* file, int line);
-#endif
 
 namespace actorflow {
 namespace {
@@ -29,20 +25,6 @@ struct caf::allowed_unsafe_message_type<actorflow::Local<Message>> : std::true_t
 
 namespace actorflow {
 namespace {
-
-/// CAF reads an envelope before a handler can tell the thread sanitizer that it may, so the
-/// sanitizer does not see it being written. What its message points to is still checked.
-template <class Content>
-caf::mailbox_element_ptr envelope(Content content) {
-#ifdef __SANITIZE_THREAD__
-  AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
-#endif
-  auto made = caf::make_mailbox_element(nullptr, caf::make_message_id(), {}, std::move(content));
-#ifdef __SANITIZE_THREAD__
-  AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
-#endif
-  return made;
-}
 
 template <class... Messages>
 using Protocol = caf::typed_actor<caf::reacts_to<Local<Messages>>...>;
