@@ -1,6 +1,7 @@
 #include <actorflow/graph.hpp>
 
 #include "ops/graph_state.hpp"
+#include "ops/placement/scopes.hpp"
 #include "schema/fail.hpp"
 #include "storage/file.hpp"
 
@@ -18,8 +19,7 @@ NodeDef make_def(const Graph& graph, std::string name, std::string_view op, Outp
   if (known != nullptr && known->effect == Effect::declares && !attrs.contains("container")) {
     attrs.set("container", scopes.container);
   }
-  NodeDef def{std::move(name),       std::string{op},           {},
-              scopes.control_inputs, scopes.device.to_string(), std::move(attrs)};
+  NodeDef def{std::move(name), std::string{op}, {}, scopes.control_inputs, {}, std::move(attrs)};
   try {
     for (const Output& input : inputs) {
       def.inputs.push_back({GraphAccess::node_in(graph, input).def.name, input.port()});
@@ -27,6 +27,7 @@ NodeDef make_def(const Graph& graph, std::string name, std::string_view op, Outp
   } catch (const Error& error) {
     throw error.at(fmt::format("{} \"{}\"", op, def.name));
   }
+  apply_device_scopes(graph, def);
   return def;
 }
 
@@ -42,7 +43,11 @@ Variable add_variable(Graph& graph, std::string_view wanted_name, const TensorTy
               {attr::trainable, options.trainable && !options.slot_of && is_floating(type.dtype)}};
   if (options.slot_of) attrs.set(attr::slot_of, options.slot_of.name());
 
+  const bool is_slot = options.slot_of && options.slot_of.graph() == graph;
+  const auto place =
+      is_slot ? placed_with(options.slot_of) : enter_scopes(graph, current_scopes(graph));
   std::vector<NodeDef> defs{make_def(graph, name, "VarHandleOp", {}, std::move(attrs))};
+  const auto beside = placed_on(graph, defs[0].device);
   if (initial)
     defs.push_back(make_def(graph, name + "/initializer", "AssignVariableOp", {initial}, {}));
   defs.push_back(make_def(graph, name + "/read", "ReadVariableOp", {}, {{"dtype", type.dtype}}));

@@ -6,6 +6,7 @@
 #include "ops/building/frames.hpp"
 
 namespace actorflow {
+struct ClusterSpec;
 namespace detail {
 class DatasetStage;
 }
@@ -15,11 +16,19 @@ class detail::GraphState {
  public:
   struct Scopes {
     std::string prefix;
+    /// Of the scopes within the innermost device function.
     DeviceName device;
     std::vector<std::string> control_inputs;
     std::string container{};
     /// May replace the inputs of each node that is added.
     std::function<void(Outputs&)> adapt_inputs{};
+    /// The device functions and the scopes around them, as one.
+    std::shared_ptr<const std::function<DeviceName(const NodeDef&)>> choose_device{};
+    /// Entries for `attr::colocation`, and the device that they ask for, which overrides the rest.
+    std::vector<std::string> colocation{};
+    std::string colocated_device{};
+    /// If set, it must have the tasks that nodes name.
+    std::shared_ptr<const ClusterSpec> cluster{};
   };
 
   /// Checks the nodes and adds them all, or none. With `import`, those that cannot run are put off

@@ -4,6 +4,7 @@
 
 #include "ops/families/family.hpp"
 #include "ops/graph_state.hpp"
+#include "ops/placement/scopes.hpp"
 
 namespace actorflow {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 TensorName name_of(const Output& output) { return {output.operation().name(), output.port()}; }
 
 Output add_def(const Graph& graph, NodeDef def) {
-  def.device = current_scopes(graph).device.to_string();
+  apply_device_scopes(graph, def);
   return GraphAccess::operation(graph, *GraphAccess::state(graph).add({std::move(def)})).output();
 }
 

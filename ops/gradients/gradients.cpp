@@ -10,6 +10,7 @@
 #include "ops/gradients/paths.hpp"
 #include "ops/gradients/reversed_loop.hpp"
 #include "ops/gradients/sums.hpp"
+#include "ops/placement/scopes.hpp"
 
 namespace actorflow {
 namespace {
@@ -50,6 +51,7 @@ class Backpropagation {
     const auto found = terms_.find(edge);
     if (found == terms_.end()) return {};
     const Conditions::Id condition = conditions_.of(edge);
+    const auto place = placed_like(graph_, place_of_sum(edge, found->second));
     found->second = {{sum(output_of(graph_, edge), found->second, condition), condition}};
     return found->second[0].value;
   }
@@ -78,6 +80,15 @@ class Backpropagation {
     Outputs values;
     for (const Term& term : terms) values.push_back(term.value);
     return values;
+  }
+
+  /// Terms from one device are summed there, so that only their sum travels.
+  static const Node& place_of_sum(Edge edge, const Terms& terms) {
+    const Node& first = *edge_of(terms.at(0).value).node;
+    const auto is_beside = [&](const Term& term) {
+      return term.value.operation().def().device == first.def.device;
+    };
+    return std::ranges::all_of(terms, is_beside) ? first : *edge.node;
   }
 
   /// `like` is live under `condition`, and so is the result.
@@ -130,6 +141,7 @@ class Backpropagation {
       require(!wanted.back() || !is_complex(input.info().dtype), "its input is complex");
     }
     const auto scope = graph_.name_scope(node.def.name);
+    const auto place = placed_like(graph_, node);
     GradientContext context{GraphAccess::operation(graph_, node), upstream, wanted, source_};
     node.op->gradient.rule(context);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -166,6 +178,7 @@ class Backpropagation {
     std::erase_if(merges, [&](const Node* merge) { return !paths_.contains({merge, 0}); });
     if (merges.empty()) return;
     const auto scope = graph_.name_scope("loop");
+    const auto place = placed_like(graph_, *merges[0]);
     const Outputs firsts = gradients_at_exit(forward, merges);
     if (firsts.empty()) return;
     std::vector<Shape> shapes;
@@ -183,6 +196,7 @@ class Backpropagation {
     const Conditions::Id condition = conditions_.of(*merges[0]);
     std::vector<Total> totals;
     for (const auto& [edge, terms] : captured) {
+      const auto beside_terms = placed_like(graph_, *edge_of(terms.at(0).value).node);
       const auto add = stays_sparse(output_of(graph_, edge), values_of(terms))
                            ? &Backpropagation::collect_rows
                            : &Backpropagation::accumulate;
@@ -284,7 +298,11 @@ std::vector<Output> gradients(const Output& y, const std::vector<Output>& xs,
 
   const auto scope = y.graph().name_scope("gradients");
   Backpropagation backpropagation{y, sources};
-  backpropagation.run(edge_of(y), upstream ? upstream : ones_like(y));
+  const auto ones = [&] {
+    const auto place = placed_like(y.graph(), *edge_of(y).node);
+    return ones_like(y);
+  };
+  backpropagation.run(edge_of(y), upstream ? upstream : ones());
   std::vector<Output> results;
   results.reserve(sources.size());
   for (const Edge source : sources) results.push_back(backpropagation.total(source));

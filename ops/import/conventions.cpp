@@ -4,6 +4,7 @@
 
 #include <actorflow/op_registry.hpp>
 
+#include "ops/placement/attributes.hpp"
 #include "storage/tensorflow/graph_file.hpp"
 
 namespace actorflow {
@@ -25,7 +26,10 @@ bool must_state_dtype(const std::string& op) {
 }
 
 void tidy(NodeDef& node, bool keep_devices) {
-  if (!keep_devices) node.device.clear();
+  if (!keep_devices) {
+    node.device.clear();
+    node.attrs.erase(attr::colocation);
+  }
   if (!node.attrs.contains("T") && must_state_dtype(node.op))
     tensorflow::invalidate(node, "the attribute \"T\" is missing");
   const auto* container = node.attrs.find<std::string>("container");

@@ -9,6 +9,9 @@ using Draft = Rewriter::Draft;
 
 bool may_merge(const Draft& draft) {
   const std::string& op = draft.def.op;
+  // Making a table of one value twice costs less than sending it to another variable's device.
+  const auto is_constant = [](Edge input) { return input.node->def.op == "Const"; };
+  if (op == "Fill" && std::ranges::all_of(draft.inputs, is_constant)) return false;
   return draft.op->effect == Effect::none && !op.starts_with("Placeholder") && op != "Merge" &&
          op != "NextIteration";
 }

@@ -23,6 +23,8 @@ class CostModel {
   double bytes(Edge edge) const;
   /// Within a task nothing is copied, and only a thread is woken.
   static double transfer_seconds(double bytes, bool between_tasks);
+  /// How often the nodes of a loop are taken to run in one step. Null is outside every loop.
+  static double iterations(const Frame* frame);
 
  private:
   std::unordered_map<std::string, Measurement> measured_;

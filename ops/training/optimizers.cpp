@@ -7,6 +7,7 @@
 
 #include "ops/families/variables.hpp"
 #include "ops/node.hpp"
+#include "ops/placement/scopes.hpp"
 
 namespace actorflow {
 namespace {
@@ -32,6 +33,8 @@ Output shrink_factor(const Output& half_squared_length, double limit) {
 /// The same gradient, with one row for each distinct index.
 SparseRows merged(const SparseRows& rows) {
   if (rows.indices.operation().def().op == "Unique" && rows.indices.port() == 0) return rows;
+  // Where the rows are made, so that fewer travel.
+  const auto place = placed_like(rows.values.graph(), *edge_of(rows.values).node);
   const Operation distinct = rows.indices.graph().add("Unique", {rows.indices});
   const Output indices = distinct.output(0);
   return {indices,
@@ -40,6 +43,7 @@ SparseRows merged(const SparseRows& rows) {
 
 /// Applies `change`, which must take 0 to 0, to the elements of a gradient that need not be zero.
 void transform(VariableGradient& pair, const std::function<Output(const Output&)>& change) {
+  const auto place = placed_like(pair.gradient.graph(), *edge_of(pair.gradient).node);
   if (const auto sparse = sparse_rows_of(pair.gradient)) {
     const SparseRows rows = merged(*sparse);
     pair.gradient = densify({rows.indices, change(rows.values)}, row_count(pair.variable.handle()));
@@ -56,6 +60,8 @@ class StepBuilder {
       : graph_{graph_of(gradients)},
         scope_{graph_.name_scope(name)},
         gradients_{clip(gradients, clipping)},
+        outside_{current_scopes(graph_)},
+        place_{placed_with(gradients[0].variable)},
         counter_{graph_.variable("step", Tensor::scalar<int64_t>(0),
                                  {.slot_of = gradients[0].variable})},
         step_{cast(counter_, DType::float64)},
@@ -70,6 +76,7 @@ class StepBuilder {
   Output slot(const Variable& variable, std::string_view name, double initial = 0) {
     const std::string prefix = name_prefix(graph_);
     const auto scope = independent_scope(graph_, prefix + variable.name() + "/");
+    const auto place = placed_with(variable);
     const Output value = nn::constant(initial)(graph_, variable.dtype(), variable.shape());
     return graph_.variable(name, value, {.slot_of = variable}).handle();
   }
@@ -83,10 +90,14 @@ class StepBuilder {
     for (const Operand& operand : before) inputs.push_back(input_for(pair.variable, operand));
     std::optional<SparseRows> rows = sparse_rows_of(pair.gradient);
     // Plain descent is linear in the gradient, so it can take a repeated row in parts.
-    if (rows && rule != "GradientDescent") rows = merged(*rows);
+    if (rows && rule != "GradientDescent") {
+      const auto outside = enter_scopes(graph_, outside_);
+      rows = merged(*rows);
+    }
     inputs.push_back(input_for(pair.variable, rows ? rows->values : pair.gradient));
     if (rows) inputs.push_back(rows->indices);
     for (const Operand& operand : after) inputs.push_back(input_for(pair.variable, operand));
+    const auto place = placed_with(pair.variable);
     updates_.push_back(graph_.add((rows ? "ResourceSparseApply" : "ResourceApply") + rule, inputs,
                                   std::move(attrs)));
   }
@@ -95,6 +106,7 @@ class StepBuilder {
     updates_.push_back(graph_.add("AssignAddVariableOp", {counter_.handle(), ones_like(counter_)},
                                   {{attr::commit, true}}));
     add_companions();
+    const auto outside = enter_scopes(graph_, outside_);
     return group(updates_, "train");
   }
 
@@ -130,6 +142,9 @@ class StepBuilder {
   Graph graph_;
   Graph::Scope scope_;
   Gradients gradients_;
+  Scopes outside_;
+  /// The arithmetic on the counter is done where that lives.
+  Graph::Scope place_;
   Variable counter_;
   Output step_;
   Output rate_;

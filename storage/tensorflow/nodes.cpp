@@ -130,8 +130,9 @@ class GraphReader {
     NodeDef node{.name = stored.name(), .op = stored.op(), .device = stored.device()};
     std::string problem;
     for (const auto& attr : stored.attrs()) {
-      // TensorFlow's private attributes are hints, and must not be taken for our own.
-      if (attr.key().starts_with('_')) continue;
+      // TensorFlow's private attributes are hints, and must not be taken for our own. Only its
+      // colocation groups mean the same here.
+      if (attr.key().starts_with('_') && attr.key() != "_class") continue;
       try {
         read_attr(attr.key(), attr.value(), node);
       } catch (const Error& error) {
