@@ -11,8 +11,9 @@ namespace actorflow {
 
 /// A CPU device: its actor, and the threads and memory that the actor hands out.
 struct Device {
-  Device(ActorSystem& system, int threads, size_t memory_limit)
-      : resources{threads, BufferPool::create(memory_limit)},
+  Device(ActorSystem& system, DeviceName whole_name, int threads, size_t memory_limit)
+      : name{std::move(whole_name)},
+        resources{threads, BufferPool::create(memory_limit)},
         actor{spawn(system, LaneScheduler{threads})},
         lanes(threads) {}
 
@@ -23,7 +24,7 @@ struct Device {
     return leading_caller.compare_exchange_strong(leader, caller) || leader == caller;
   }
 
-  const DeviceName name{"localhost", 0, 0, "CPU", 0};
+  const DeviceName name;
   DeviceResources resources;
   std::shared_ptr<DeviceActor> actor;
   std::atomic<uint64_t> runs{0};
@@ -34,13 +35,20 @@ struct Device {
   WorkerPool team_lane{1};
 };
 
+/// The task of a process that is in no cluster, or is its client.
+inline TaskName lone_task() { return {"localhost"}; }
+
 namespace detail {
 
 struct RuntimeState {
-  RuntimeState(int threads, size_t memory_limit) : device{system, threads, memory_limit} {}
+  /// The devices share the threads and the memory, for which 0 is as for `Runtime`.
+  static std::shared_ptr<RuntimeState> create(const TaskName& task, int device_count, int threads,
+                                              size_t memory_limit);
+
+  Device& first_device() { return devices.front(); }
 
   ActorSystem system;
-  Device device;
+  std::deque<Device> devices;
   Alarms alarms;
   Containers containers;
   /// For the next variable of any session.

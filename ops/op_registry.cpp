@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ops/families/families.hpp"
+#include "ops/placement/transfers.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -56,7 +57,9 @@ bool is_built_in(const OpDef& op) { return registry().built_in.contains(&op); }
 std::vector<const OpDef*> registered_ops() {
   const std::lock_guard lock{registry().mutex};
   std::vector<const OpDef*> all;
-  for (const auto& entry : registry().ops) all.push_back(&entry.second);
+  for (const auto& entry : registry().ops) {
+    if (!transfer::is_op(entry.first)) all.push_back(&entry.second);
+  }
   return all;
 }
 

@@ -3,6 +3,7 @@
 #include "actors/plan/schedule.hpp"
 #include "actors/plan/survey.hpp"
 #include "ops/building/frames.hpp"
+#include "ops/placement/transfers.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -13,7 +14,7 @@ using Kind = Instruction::Kind;
 
 /// Its outputs are in their slots from the start, so that it has nothing to do when it runs.
 bool is_inert(const Node& node) {
-  if (node.may_be_dead || node.frame != nullptr) return false;
+  if (node.may_be_dead || node.frame != nullptr || node.effect() == Effect::commits) return false;
   return instruction_kind(node) == Kind::constant ||
          (node.def.op == "Identity" && node.outputs[0].dtype == DType::resource);
 }
@@ -32,6 +33,10 @@ bool changes_list(const Node& node) {
   return !node.inputs.empty() && is_list(node.inputs[0].info()) &&
          std::ranges::any_of(node.outputs, is_list) && node.def.op != "ZerosLike" &&
          instruction_kind(node) == Kind::compute;
+}
+
+bool follows_remote_commit(const Node* node) {
+  return node->def.attrs.contains(transfer::follows_commit);
 }
 
 template <class Actor>
@@ -90,6 +95,8 @@ class BlockCompiler {
   struct Item {
     Member member{};
     uint32_t carry = 0;
+    /// For a Recv, the others of its bundle.
+    std::vector<const Node*> bundled{};
 
     bool is_arrival() const { return member.node == nullptr && member.loop == nullptr; }
   };
@@ -162,15 +169,31 @@ class BlockCompiler {
   }
 
   void add_loop(const Frame* loop) {
-    add_work({.loop = loop}, survey_.layout()[loop].captures);
+    Work& work = add_work({.loop = loop}, survey_.layout()[loop].captures);
+    work.follows_commit = std::ranges::any_of(survey_.layout()[loop].exits, follows_remote_commit);
     for (const Edge output : outputs_of(loop)) {
       add_slot(output);
       producers_[output.node] = work_.size() - 1;
     }
   }
 
+  /// Returns false if the node must be a wait of its own.
+  bool join_bundle(const Node& node) {
+    const auto* bundle = node.def.attrs.find<int64_t>(transfer::bundle);
+    if (bundle == nullptr || instruction_kind(node) != Kind::receive) return false;
+    const auto [first, is_first] = bundles_.emplace(*bundle, items_.size());
+    if (is_first) return false;
+    items_[first->second].bundled.push_back(&node);
+    producers_[&node] = first->second;
+    add_slot({&node, 0});
+    return true;
+  }
+
   void add_node(const Node& node) {
+    if (join_bundle(node)) return;
     Work& work = add_work({&node}, dependencies(node));
+    work.is_urgent = instruction_kind(node) == Kind::send;
+    work.follows_commit = instruction_kind(node) == Kind::receive && follows_remote_commit(&node);
     work.inert = is_inert(node);
     work.changes_input = changes_list(node);
     work.first_read = is_first_read(node) && frame_ == nullptr;
@@ -220,8 +243,10 @@ class BlockCompiler {
     const Work& work = work_[entry.index];
     const Member member = items_[entry.index].member;
     Instruction instruction = member.loop != nullptr ? emit(member.loop) : emit(*member.node);
+    const bool spends =
+        instruction.kind != Kind::send || member.node->def.attrs.contains(transfer::spends);
     for (const size_t wait : entry.waits_followed) {
-      if (receipts_.contains(wait)) instruction.spends.push_back(receipts_.at(wait));
+      if (spends && receipts_.contains(wait)) instruction.spends.push_back(receipts_.at(wait));
     }
     if (work.effect == Effect::commits) {
       instruction.checked_before_commit = !entry.follows_commit;
@@ -230,9 +255,11 @@ class BlockCompiler {
     }
     if (work.waits)
       unit.kind = member.loop != nullptr ? Unit::Kind::loop : Unit::Kind::async_kernel;
+    if (instruction.kind == Kind::receive) unit.kind = Unit::Kind::receive;
     if (work.effect == Effect::queue) bind_queue(entry.index, unit);
     if (carries_.contains(member.node)) unit.carries.push_back(carries_.at(member.node));
     unit.instructions.push_back(std::move(instruction));
+    for (const Node* other : items_[entry.index].bundled) unit.instructions.push_back(emit(*other));
   }
 
   void bind_queue(size_t index, Unit& unit) {
@@ -267,6 +294,10 @@ class BlockCompiler {
       instruction.random = &context_.resources.random_site(node.def.name);
       instruction.random_key = random_key(context_.resources.seed(), node.def, node.def.name);
     }
+    if (instruction.kind == Kind::send || instruction.kind == Kind::receive) {
+      instruction.channel = node.def.attrs.get<int64_t>(transfer::channel);
+      instruction.destination = node.def.attrs.get_or<int64_t>(transfer::destination, 0);
+    }
     for (const Edge input : node.inputs) instruction.inputs.push_back(bind(node, input));
     if (node.merges_loop) {
       instruction.inputs.push_back({loop_->carries[carries_.at(node.back_edge)].to});
@@ -283,7 +314,9 @@ class BlockCompiler {
         .slot = slots_.at(input),
         .may_write = node.effect() == Effect::writes || node.effect() == Effect::commits};
     const auto& resource = input.info().resource;
-    if (resource && resource->kind == ResourceInfo::Kind::variable) {
+    // A handle that is only passed on may be that of another task's variable.
+    if (resource && resource->kind == ResourceInfo::Kind::variable &&
+        instruction_kind(node) == Kind::compute) {
       binding.variable = &context_.resources.variable(*resource).cell;
     }
     return binding;
@@ -304,17 +337,14 @@ class BlockCompiler {
   std::vector<Work> work_;
   std::unordered_map<const Node*, size_t> producers_;
   std::unordered_map<size_t, uint32_t> receipts_;
+  /// The item of each bundle's first Recv.
+  std::unordered_map<int64_t, size_t> bundles_;
 };
 
 }  // namespace
 
 Plan Plan::compile(const Signature& signature, const Program& program, Resources& resources,
                    const PlanOptions& options) {
-  for (size_t i = 0; i < program.fetches.size(); ++i) {
-    const DType dtype = program.fetches[i].dtype();
-    require(size_of(dtype) > 0, "cannot fetch {}, which is a {} and not a tensor",
-            signature.fetches[i].node->label(), dtype == DType::resource ? "handle" : "variant");
-  }
   const Survey survey{program, options};
   Plan plan{signature, program.graph};
   Context context{plan, survey, resources};

@@ -29,6 +29,8 @@ struct Instruction {
     branch,
     merge,
     loop,
+    send,
+    receive,
   };
 
   Kind kind = Kind::compute;
@@ -51,6 +53,9 @@ struct Instruction {
   RandomSite* random = nullptr;
   uint64_t random_key = 0;
   std::unique_ptr<const Loop> loop;
+  /// For a Send and a Recv, and the device that a Send is for.
+  uint64_t channel = 0;
+  size_t destination = 0;
   /// An update whose inputs are ready before the commit begins, and so can be checked then.
   bool checked_before_commit = false;
   /// If it makes a lasting change: the receipts of the dequeues that it follows, whose elements
@@ -69,6 +74,8 @@ struct Unit {
     run,
     queue_op,
     async_kernel,
+    /// One Recv, or a bundle of them.
+    receive,
     /// A loop that waits. Any other is an instruction of a run.
     loop,
     /// In such a loop's body, the coming of a value from the iteration before.
@@ -90,6 +97,8 @@ struct Unit {
   uint32_t predecessor_count = 0;
   /// Whether it used every thread the last time that any step ran it.
   std::unique_ptr<std::atomic<bool>> uses_team = std::make_unique<std::atomic<bool>>(false);
+  /// In a piece: whether it took less time than waking a thread does, the last time.
+  std::unique_ptr<std::atomic<bool>> is_quick = std::make_unique<std::atomic<bool>>(false);
 };
 
 /// The units of a step, or of one iteration of a loop.
@@ -124,6 +133,8 @@ struct PlanOptions {
   bool soft_placement = false;
   /// If false, every loop is run as one that waits.
   bool batch_ops = true;
+  /// Whether the program is one device's piece of a step, and so may send and receive.
+  bool is_piece = false;
 };
 
 struct Plan {

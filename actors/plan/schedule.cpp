@@ -23,9 +23,8 @@ class WaitSets {
     if (added) sets_.push_back(&entry->first);
     if (added && (stored_ += entry->first.size()) > most_stored) {
       fail(ErrorCode::resource_exhausted,
-           "the step has too many queue ops or asynchronous kernels that follow each other: put "
-           "them "
-           "in a loop");
+           "the step has too many queue ops or asynchronous kernels that follow each other: "
+           "put them in a loop");
     }
     return entry->second;
   }
@@ -87,9 +86,10 @@ class Scheduler {
     Effect effect;
     bool waits;
     bool changes_input;
+    bool is_urgent;
+    bool follows_commit;
     std::vector<size_t> inputs{};
     std::vector<size_t> users{};
-    bool follows_commit = false;
     /// The waits that it is made to follow, though no edge says so.
     size_t delayed_by = 0;
     /// All the waits that it follows.
@@ -116,7 +116,8 @@ class Scheduler {
     std::unordered_map<std::string_view, std::vector<size_t>> first_reads;
     for (const size_t index : order) {
       const Work& work = all[index];
-      Item item{index, work.effect, work.waits, work.changes_input};
+      Item item{index,          work.effect,        work.waits, work.changes_input,
+                work.is_urgent, work.follows_commit};
       const auto depend_on = [&](size_t source) {
         if (!item_of[source]) return;
         item.inputs.push_back(*item_of[source]);
@@ -167,6 +168,7 @@ class Scheduler {
   static int lateness(const Item& item) {
     if (item.effect == Effect::commits) return 2;
     if (item.follows_commit) return 3;
+    if (item.is_urgent) return -1;
     return item.effect == Effect::writes || item.changes_input ? 1 : 0;
   }
 

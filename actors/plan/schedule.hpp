@@ -16,6 +16,10 @@ struct Work {
   bool first_read = false;
   /// Whether it changes a list, which it must copy if anything is still to read it.
   bool changes_input = false;
+  /// Whether another device waits for it, so that it runs as soon as it can.
+  bool is_urgent = false;
+  /// Whether it depends on the commit by way of another device.
+  bool follows_commit = false;
   /// The earlier work that it depends on.
   std::vector<size_t> inputs{};
   std::vector<std::string_view> variables{};
@@ -43,6 +47,7 @@ struct ScheduledUnit {
 /// - Variables are read together, after as many of the waits as all their uses can bear. The step
 ///   then sees one version of them, and holds no snapshot while it waits for input.
 /// - Reads come before writes where edges allow, so writes are in place, to lists as to variables.
+/// - A Send comes as soon as its tensor is there.
 /// - The commit's updates come after everything that does not depend on them.
 std::vector<ScheduledUnit> schedule(std::span<const Work> work);
 

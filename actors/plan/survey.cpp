@@ -2,6 +2,7 @@
 
 #include "ops/building/stand_ins.hpp"
 #include "ops/passes/rewriter.hpp"
+#include "ops/placement/transfers.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -36,7 +37,10 @@ Instruction::Kind instruction_kind(const Node& node) {
                                                         {"NextIteration", Kind::forward},
                                                         {"NoOp", Kind::constant},
                                                         {"Switch", Kind::branch},
-                                                        {"SwitchN", Kind::branch}};
+                                                        {"SwitchN", Kind::branch},
+                                                        {transfer::commit, Kind::constant},
+                                                        {transfer::receive, Kind::receive},
+                                                        {transfer::send, Kind::send}};
   if (node.effect() == Effect::declares) return Kind::constant;
   const auto found = routing.find(node.def.op);
   return found == routing.end() ? Kind::compute : found->second;
@@ -68,6 +72,8 @@ void Survey::admit(const Node& node, const PlanOptions& options) {
     fail(ErrorCode::invalid_argument, "{} must be fed: the step needs its {} {} value",
          node.label(), node.outputs[0].dtype, node.outputs[0].shape);
   }
+  require(options.is_piece || !transfer::is_op(node.def.op), "{} is for the runtime's own use",
+          node.label());
   if (node.merges_loop && node.back_edge == nullptr) {
     fail(ErrorCode::invalid_argument, "{}: its input \"{}\" does not exist", node.label(),
          node.def.inputs[1].node);
@@ -108,7 +114,8 @@ Survey::Conduct Survey::conduct(FrameLayout::Member member) const {
   const Node& node = *member.node;
   const KernelDef* computes = kernel(node);
   Conduct own{effect_in_place(node)};
-  own.waits = own.effect == Effect::queue || (computes != nullptr && !computes->factory);
+  own.waits = own.effect == Effect::queue || node.def.op == transfer::receive ||
+              (computes != nullptr && !computes->factory);
   for (const Edge input : node.inputs) {
     const auto& resource = input.info().resource;
     if (computes == nullptr || !resource || resource->kind != ResourceInfo::Kind::variable)

@@ -7,9 +7,7 @@ namespace actorflow {
 
 InputStats input_stats(const Session& session, const Input& input) {
   const Node& node = GraphAccess::node_in(session.graph(), input.handle());
-  const auto inputs = detail::SessionState::of(session).resources().inputs();
-  const auto found = inputs.find(node.outputs[0].resource->name);
-  return found == inputs.end() ? InputStats{} : found->second->stats();
+  return detail::SessionState::of(session).input_stats(node.outputs[0].resource->name);
 }
 
 Dataset map_graph(const Dataset& dataset, const std::function<Outputs(const Outputs&)>& build,

@@ -10,6 +10,7 @@
 
 #include "actors/state/fence.hpp"
 #include "schema/fail.hpp"
+#include "storage/checkpoint_parts.hpp"
 
 namespace actorflow {
 namespace {
@@ -22,8 +23,12 @@ const TensorType& type_of_variable(const Node& node) {
 
 const std::string& name_of(const Node& node) { return node.outputs[0].resource->name; }
 
+bool is_saved_variable(const Node& node) {
+  return node.declares(ResourceInfo::Kind::variable) && !is_transient(node);
+}
+
 bool is_model_variable(const Node& node) {
-  return node.declares(ResourceInfo::Kind::variable) && !node.def.attrs.contains(attr::slot_of);
+  return is_saved_variable(node) && !node.def.attrs.contains(attr::slot_of);
 }
 
 Tensor take(NamedTensors& tensors, const std::string& name) {
@@ -71,15 +76,37 @@ void store_queue(const std::string& name, const QueueContents& contents, NamedTe
 
 }  // namespace
 
-Persistence::Persistence(const SessionOptions& options)
+std::set<std::string> resources_in(const Checkpoint& checkpoint) {
+  std::set<std::string> names;
+  for (const auto& entry : checkpoint.variables) names.insert(entry.first);
+  for (const auto& entry : checkpoint.state) {
+    const std::string& key = entry.first;
+    if (key.starts_with("unset/") || key.starts_with("queue/") || key.starts_with("input/"))
+      names.insert(key.substr(key.find('/') + 1));
+  }
+  return names;
+}
+
+Checkpoint random_counters_in(const Checkpoint& checkpoint) {
+  Checkpoint counters;
+  for (const auto& entry : checkpoint.state) {
+    if (entry.first.starts_with(random_prefix)) counters.state.insert(entry);
+  }
+  return counters;
+}
+
+Persistence::Persistence(const SessionOptions& options, const CheckpointDb::Complete& find_parts)
     : warn_{options.on_warning}, source_{options.checkpoints}, seed_{options.seed} {
   if (!source_.empty()) {
     store_.emplace(source_, options.keep_checkpoints, warn_);
-    restored_ = store_->restore();
+    restored_ = store_->restore(find_parts ? find_parts : [this](Checkpoint& checkpoint) {
+      join_parts(source_, checkpoint);
+    });
   }
   if (restored_) {
     unclaimed_.variables = std::exchange(restored_->variables, {});
     unclaimed_.state = std::exchange(restored_->state, {});
+    set_parts(restored_->metadata, {});
     seed_ = take(unclaimed_.state, "seed").item<uint64_t>();
   } else if (options.warm_start) {
     source_ = options.warm_start->folder;
@@ -95,10 +122,11 @@ void Persistence::reject_model(const std::string& reason) const {
        source_.string(), reason);
 }
 
-void Persistence::require_same_model(const std::vector<const Node*>& nodes) const {
+void Persistence::require_same_model(const std::vector<const Node*>& nodes,
+                                     const std::set<std::string>& in_parts) const {
   if (warm_starting_) return require_warm_start_fits(nodes);
   for (const Node* node : nodes) {
-    if (!restored_ || !node->declares(ResourceInfo::Kind::variable)) continue;
+    if (!restored_ || !is_saved_variable(*node) || in_parts.contains(name_of(*node))) continue;
     const std::string& name = name_of(*node);
     if (!unclaimed_.variables.contains(name) && !unclaimed_.state.contains("unset/" + name)) {
       reject_model(fmt::format(
@@ -183,11 +211,35 @@ Tensor Persistence::take_bookmark(const Node& input) {
   return take(unclaimed_.state, "input/" + name_of(input));
 }
 
-Checkpoint Persistence::snapshot(Resources& resources) {
-  std::unique_lock lock{unclaimed_mutex_};
-  Checkpoint checkpoint = warm_starting_ ? Checkpoint{} : unclaimed_;
-  lock.unlock();
+void Persistence::offer(Checkpoint stored, const std::filesystem::path& source) {
+  const std::lock_guard lock{unclaimed_mutex_};
+  source_ = source;
+  merge_part(unclaimed_, std::move(stored));
+}
 
+Checkpoint Persistence::release(const std::string& name) {
+  const std::lock_guard lock{unclaimed_mutex_};
+  Checkpoint released;
+  NamedTensors& state = unclaimed_.state;
+  if (!warm_starting_) released.variables.insert(unclaimed_.variables.extract(name));
+  for (const char* kind : {"unset/", "queue/", "input/"})
+    released.state.insert(state.extract(kind + name));
+  const std::string elements = "queue/" + name + ":";
+  for (auto next = state.lower_bound(elements);
+       next != state.end() && next->first.starts_with(elements);)
+    released.state.insert(state.extract(next++));
+  return released;
+}
+
+Checkpoint Persistence::unclaimed() {
+  const std::lock_guard lock{unclaimed_mutex_};
+  Checkpoint checkpoint = warm_starting_ ? Checkpoint{} : unclaimed_;
+  checkpoint.state["seed"] = Tensor::scalar(seed_);
+  return checkpoint;
+}
+
+Checkpoint Persistence::snapshot(Resources& resources) {
+  Checkpoint checkpoint = unclaimed();
   const std::vector<VariableEntry*> variables = resources.variables();
   const Fence::Queues saved_queues = resources.queues();
   std::map<std::string, QueueContents> queues;
@@ -206,24 +258,27 @@ Checkpoint Persistence::snapshot(Resources& resources) {
     }
   }
   for (const auto& [name, contents] : queues) store_queue(name, contents, checkpoint.state);
-  checkpoint.state["seed"] = Tensor::scalar(seed_);
   return checkpoint;
 }
 
-void Persistence::save(Resources& resources, const SaveOptions& options) {
+void Persistence::save(const std::function<Checkpoint()>& cut, const SaveOptions& options,
+                       Write write) {
   const std::lock_guard lock{save_mutex_};
   if (!store_) {
     fail(ErrorCode::failed_precondition,
          "cannot save: the session is closed, or was given no checkpoint folder");
   }
   if (last_save_.valid()) last_save_.get();
-  const auto checkpoint = std::make_shared<Checkpoint>(snapshot(resources));
+  const auto checkpoint = std::make_shared<Checkpoint>(cut());
   checkpoint->score = options.score;
   checkpoint->metadata = options.metadata;
-  const auto write = std::make_shared<std::packaged_task<void()>>(
-      [this, checkpoint] { store_->save(std::exchange(*checkpoint, {})); });
-  last_save_ = write->get_future();
-  writer_.post([write] { (*write)(); });
+  if (!write) write = &CheckpointStore::save;
+  const auto job =
+      std::make_shared<std::packaged_task<void()>>([this, checkpoint, write = std::move(write)] {
+        write(*store_, std::exchange(*checkpoint, {}));
+      });
+  last_save_ = job->get_future();
+  writer_.post([job] { (*job)(); });
 }
 
 void Persistence::wait_for_save() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include <actorflow/session.hpp>
 
 #include "actors/state/resources.hpp"
@@ -7,26 +9,45 @@
 
 namespace actorflow {
 
+/// The variables, queues and inputs that a checkpoint has the state of.
+std::set<std::string> resources_in(const Checkpoint& checkpoint);
+/// Only its counters of random nodes.
+Checkpoint random_counters_in(const Checkpoint& checkpoint);
+
 /// Carries a session's state out of checkpoints and into them. Thread-safe.
 class Persistence {
  public:
-  /// Locks the folder and reads the checkpoint to begin from, if the options name any.
-  explicit Persistence(const SessionOptions& options);
+  /// Locks the folder and reads the checkpoint to begin from, if the options name any. Its parts
+  /// are read from the same folder, unless `find_parts` sees to them.
+  explicit Persistence(const SessionOptions& options,
+                       const CheckpointDb::Complete& find_parts = {});
 
   const std::optional<Checkpoint>& restored() const { return restored_; }
   uint64_t seed() const { return seed_; }
 
   /// Throws unless the checkpoint fits `nodes`, which are the graph as the session opens.
-  void require_same_model(const std::vector<const Node*>& nodes) const;
+  /// `in_parts` are the resources of the parts that it was not given.
+  void require_same_model(const std::vector<const Node*>& nodes,
+                          const std::set<std::string>& in_parts = {}) const;
   void restore_counters(Resources& resources);
   /// The stored value of a variable, if any. Each is given once.
   Tensor take_variable(const Node& node);
   std::optional<QueueContents> take_queue(const Node& node);
   Tensor take_bookmark(const Node& input);
 
-  /// It includes what was restored but has no node in the graph, so that saving loses nothing.
+  /// Adds stored state that another task has read from `source`.
+  void offer(Checkpoint stored, const std::filesystem::path& source);
+  /// Gives up all that is stored of one resource, for the task that is to hold it.
+  Checkpoint release(const std::string& name);
+  /// What was restored but has no node in the graph, so that saving loses nothing, and the seed.
+  Checkpoint unclaimed();
+  /// It includes `unclaimed`.
   Checkpoint snapshot(Resources& resources);
-  void save(Resources& resources, const SaveOptions& options);
+
+  /// Stores a checkpoint, on the writer's thread.
+  using Write = std::function<void(CheckpointStore&, Checkpoint)>;
+  /// Calls `cut` once the save before has ended.
+  void save(const std::function<Checkpoint()>& cut, const SaveOptions& options, Write write = {});
   void wait_for_save();
   /// Waits for the last save, reporting a failure as a warning, and frees the folder.
   void close();

@@ -1,73 +1,16 @@
 #include <actorflow/session.hpp>
 
-#include "actors/session/file_kernels.hpp"
-#include "actors/session/session_state.hpp"
-#include "kernels/evaluate.hpp"
-#include "schema/cores.hpp"
+#include "actors/cluster/master/cluster_session.hpp"
+#include "actors/session/local_session.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
-namespace {
-
-void require_may_block(std::string_view call) {
-  if (RuntimeThread::is_current()) {
-    fail(ErrorCode::failed_precondition,
-         "{} blocks, so a kernel or a callback may not call it: use run_async", call);
-  }
-}
-
-/// A runtime's thread cannot wait for the work that it is itself part of, so another one does.
-template <class T>
-void destroy_where_it_may_block(T* object) {
-  if (object != nullptr && RuntimeThread::is_current()) {
-    std::thread{[object] { delete object; }}.detach();
-  } else {
-    delete object;
-  }
-}
-
-}  // namespace
-
-Runtime::Runtime(int threads, size_t memory_limit) {
-  constexpr int most_threads = 1024;
-  require(threads >= 0 && threads <= most_threads, "the thread budget must be from 0 to {}, not {}",
-          most_threads, threads);
-  register_file_kernels();
-  state_ = {new detail::RuntimeState{threads == 0 ? available_cores() : threads,
-                                     memory_limit == 0 ? available_memory() / 4 * 3 : memory_limit},
-            destroy_where_it_may_block<detail::RuntimeState>};
-}
-
-int Runtime::threads() const { return state_->device.resources.threads; }
-
-size_t Runtime::memory_limit() const { return state_->device.resources.pool->limit(); }
-
-Evaluator Runtime::evaluator() const {
-  return [pool = state_->device.resources.pool](const NodeDef& def, const Tensors& inputs) {
-    return evaluate_on_cpu(def, inputs, pool);
-  };
-}
-
-std::vector<std::string> Runtime::containers() const { return state_->containers.names(); }
-
-std::vector<ContainerEntry> Runtime::list_container(std::string_view container) const {
-  return state_->containers.list(container);
-}
-
-void Runtime::reset_container(std::string_view container) const {
-  require_may_block("Runtime::reset_container");
-  state_->containers.reset(container);
-}
-
-RuntimeStats Runtime::stats() const {
-  const Device& device = state_->device;
-  return {state_->system.actor_count(), device.runs, device.resources.variable_copies,
-          device.resources.pool->system_allocations()};
-}
 
 Session::Session(const Graph& graph, const SessionOptions& options) {
   require_may_block("Session::Session");
-  state_ = std::make_unique<detail::SessionState>(graph, options);
+  require(!options.cluster || !options.runtime, "a session takes a cluster or a runtime, not both");
+  state_ = options.cluster ? open_cluster_session(graph, options)
+                           : std::make_unique<LocalSession>(graph, options);
 }
 
 Session::Session(Session&& other) noexcept = default;
@@ -91,11 +34,9 @@ detail::SessionState& Session::state() const {
 
 const Graph& Session::graph() const { return state().graph(); }
 const Runtime& Session::runtime() const { return state().runtime(); }
-int64_t Session::step() const { return state().resources().commits; }
-uint64_t Session::seed() const { return state().resources().seed(); }
-const std::optional<Checkpoint>& Session::restored() const {
-  return state().persistence().restored();
-}
+int64_t Session::step() const { return state().step(); }
+uint64_t Session::seed() const { return state().seed(); }
+const std::optional<Checkpoint>& Session::restored() const { return state().restored(); }
 
 Tensors Session::run(const Feeds& feeds, const Fetches& fetches, const Targets& targets,
                      const RunOptions& options) {
@@ -120,6 +61,14 @@ std::future<Result<Tensors>> Session::run_future(const Feeds& feeds, const Fetch
   return future;
 }
 
+std::vector<PlacedNode> Session::placement(const Outputs& feeds, const Fetches& fetches,
+                                           const Targets& targets) {
+  require_may_block("Session::placement");
+  Feeds unfilled;
+  for (const Output& feed : feeds) unfilled.push_back({feed, {}});
+  return state().placement(state().signature_of(unfilled, fetches, targets));
+}
+
 Checkpoint Session::snapshot() {
   require_may_block("Session::snapshot");
   return state().snapshot();
@@ -132,7 +81,7 @@ void Session::save(const SaveOptions& options) {
 
 void Session::wait_for_save() {
   require_may_block("Session::wait_for_save");
-  state().persistence().wait_for_save();
+  state().wait_for_save();
 }
 
 void Session::close() {

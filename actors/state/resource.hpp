@@ -19,6 +19,8 @@ struct Resource {
   ResourceInfo info;
   std::optional<VariableEntry> variable{};
   std::shared_ptr<QueueActor> queue{};
+  /// Whether checkpoints leave it out.
+  bool is_transient = false;
 };
 
 }  // namespace actorflow

@@ -1,5 +1,6 @@
 #include "actors/state/resources.hpp"
 
+#include "ops/placement/attributes.hpp"
 #include "schema/fail.hpp"
 #include "schema/hash.hpp"
 
@@ -18,6 +19,8 @@ std::string describe(const ResourceInfo& info) {
 
 }  // namespace
 
+bool is_transient(const Node& node) { return node.def.attrs.get_or(attr::transient, false); }
+
 uint64_t random_key(uint64_t seed, std::string_view name) {
   constexpr int replica = 0;
   return hash64(fmt::format("{}:{}:{}", seed, replica, name));
@@ -32,11 +35,12 @@ uint64_t random_key(uint64_t seed, const NodeDef& def, std::string_view name) {
 
 std::shared_ptr<Resource> Resources::start(const Node& node) {
   const ResourceInfo& info = *node.outputs[0].resource;
-  auto resource = std::make_shared<Resource>(Resource{info});
+  auto resource =
+      std::make_shared<Resource>(Resource{.info = info, .is_transient = is_transient(node)});
   if (info.kind != ResourceInfo::Kind::variable) {
     const RandomStream random{random_key(seed_, node.def, info.name)};
     resource->queue = spawn(runtime_.system, QueueServer{info.name, QueueSpec::of(node.def), random,
-                                                         runtime_.device.resources.pool});
+                                                         runtime_.first_device().resources.pool});
     return resource;
   }
   VariableEntry entry{.cell = {info.name, info.components[0]}};
@@ -108,7 +112,8 @@ std::vector<VariableEntry*> Resources::variables() {
   const std::lock_guard lock{mutex_};
   std::vector<VariableEntry*> all;
   for (const auto& named : resources_) {
-    if (named.second->variable) all.push_back(&*named.second->variable);
+    if (named.second->variable && !named.second->is_transient)
+      all.push_back(&*named.second->variable);
   }
   std::ranges::sort(all, {}, &VariableEntry::rank);
   return all;
@@ -118,7 +123,8 @@ std::map<std::string, std::shared_ptr<QueueActor>> Resources::queues() {
   const std::lock_guard lock{mutex_};
   std::map<std::string, std::shared_ptr<QueueActor>> all;
   for (const auto& [name, resource] : resources_) {
-    if (resource->info.kind == ResourceInfo::Kind::queue) all[name] = resource->queue;
+    if (resource->info.kind == ResourceInfo::Kind::queue && !resource->is_transient)
+      all[name] = resource->queue;
   }
   return all;
 }

@@ -11,6 +11,9 @@ struct RandomSite {
   std::atomic<uint64_t> draws{0};
 };
 
+/// Whether checkpoints leave out what the node declares.
+bool is_transient(const Node& node);
+
 /// The key of a random node's or a queue's numbers.
 uint64_t random_key(uint64_t seed, std::string_view name);
 /// The same, unless the node has seeds of its own, which then take the place of the name.
@@ -41,9 +44,9 @@ class Resources {
   std::shared_ptr<QueueActor> queue(const ResourceInfo& info);
   RandomSite& random_site(const std::string& name);
 
-  /// In order of rank.
+  /// Those that checkpoints hold, in order of rank.
   std::vector<VariableEntry*> variables();
-  /// Without the mutexes.
+  /// Likewise, and without the mutexes.
   std::map<std::string, std::shared_ptr<QueueActor>> queues();
   std::map<std::string, uint64_t> random_draws();
   std::map<std::string, std::shared_ptr<InputReader>> inputs();

@@ -19,6 +19,8 @@ std::unique_ptr<Task> make_task(const Unit& unit, Activation& activation) {
       return make_queue_task(unit, activation);
     case Unit::Kind::async_kernel:
       return make_async_task(unit, activation);
+    case Unit::Kind::receive:
+      return make_receive_task(unit, activation);
     case Unit::Kind::loop:
       return make_loop_task(unit, activation);
     case Unit::Kind::arrival:
@@ -35,7 +37,8 @@ Activation::Activation(const Block& block) : block_{block}, slots_{block.initial
 }
 
 void Activation::prepare(Step& step, Owner& owner, uint64_t iteration) {
-  scene_ = {&step, slots_.data(), iteration};
+  scene_ = {&step, slots_.data(), iteration,
+            step.exchange() != nullptr && step.exchange()->measures()};
   owner_ = &owner;
   unfinished_.store(tasks_.size() + 1, std::memory_order_relaxed);
   for (const auto& task : tasks_) task->rearm();

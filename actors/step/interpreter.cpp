@@ -103,7 +103,8 @@ struct Interpreter::InnerLoop {
     }
     uint64_t number = 0;
     do {
-      const Scene scene{outer.step, slots.data(), outer.inner_iteration(number++)};
+      const Scene scene{outer.step, slots.data(), outer.inner_iteration(number++),
+                        outer.is_measured};
       for (size_t index = 0; index < count; ++index) {
         if (outer.step->is_cancelled() || !body.execute(index, scene)) return false;
       }
@@ -115,7 +116,8 @@ struct Interpreter::InnerLoop {
   Interpreter body;
 };
 
-Interpreter::Interpreter(const Unit& unit) : unit_{unit}, caches_(unit.instructions.size()) {}
+Interpreter::Interpreter(const Unit& unit)
+    : unit_{unit}, caches_(unit.instructions.size()), was_quick_(unit.instructions.size()) {}
 Interpreter::~Interpreter() = default;
 
 Specialization& Interpreter::specialize(size_t index, const Scene& scene) {
@@ -123,7 +125,37 @@ Specialization& Interpreter::specialize(size_t index, const Scene& scene) {
                              scene.step->device().resources.threads);
 }
 
-bool Interpreter::execute(size_t index, const Scene& scene) {
+void Interpreter::flush(const Scene& scene) {
+  if (outbox_.empty()) return;
+  scene.step->exchange()->send(outbox_);
+  outbox_.clear();
+}
+
+void Interpreter::post(const Instruction& send, const Scene& scene) {
+  outbox_.push_back({send.destination,
+                     {send.channel, scene.iteration},
+                     send.inputs.empty() ? Tensor{} : scene.take(send.inputs[0])});
+  scene.step->spend_input(send);
+}
+
+bool Interpreter::perform_timed(size_t index, const Scene& scene) {
+  const Instruction& instruction = unit_.instructions[index];
+  if (instruction.kind == Kind::loop) flush(scene);
+  if (instruction.kind != Kind::compute) return perform(index, scene);
+  if (!was_quick_[index]) flush(scene);
+  const auto start = std::chrono::steady_clock::now();
+  perform(index, scene);
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  was_quick_[index] = time < quick_enough;
+  if (scene.is_measured) {
+    scene.step->exchange()->measured(
+        instruction.node->def.name, time.count(),
+        {scene.slots + instruction.first_output, instruction.output_count});
+  }
+  return true;
+}
+
+bool Interpreter::perform(size_t index, const Scene& scene) {
   const Instruction& instruction = unit_.instructions[index];
   bool ran = !scene.is_dead(instruction);
   if (instruction.kind == Kind::loop && !run_loop(index, scene)) return false;
@@ -144,7 +176,11 @@ bool Interpreter::execute(size_t index, const Scene& scene) {
       case Kind::merge:
         ran = merge(instruction, scene);
         break;
+      case Kind::send:
+        post(instruction, scene);
+        break;
       case Kind::loop:
+      case Kind::receive:
         break;
     }
   } catch (...) {

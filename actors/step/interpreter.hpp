@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/plan/specialization.hpp"
+#include "actors/step/exchange.hpp"
 
 namespace actorflow {
 
@@ -12,6 +13,7 @@ struct Scene {
   Tensor* slots = nullptr;
   /// Tells an iteration from every other in the step; 0 outside loops.
   uint64_t iteration = 0;
+  bool is_measured = false;
 
   /// That of iteration `number` of a loop that runs here.
   uint64_t inner_iteration(uint64_t number) const;
@@ -33,6 +35,9 @@ struct Scene {
   Error blame(const Instruction& instruction, const Error& error) const;
 };
 
+/// About what it takes to wake a thread, or to send a message.
+inline constexpr std::chrono::microseconds quick_enough{30};
+
 /// Empties all but the constants.
 void clear_slots(const Block& block, Tensors& slots);
 
@@ -46,13 +51,21 @@ class Interpreter {
 
   Specialization& specialize(size_t index, const Scene& scene);
   /// Returns false if it is a loop that the step's cancellation ended. What it throws is blamed.
-  bool execute(size_t index, const Scene& scene);
+  bool execute(size_t index, const Scene& scene) {
+    return outbox_.empty() && !scene.is_measured ? perform(index, scene)
+                                                 : perform_timed(index, scene);
+  }
+  /// Sends what its Sends have gathered. They wait for this, or for an instruction that is slow.
+  void flush(const Scene& scene);
   /// Whether a kernel has used the whole thread budget since the last call.
   bool take_used_team() { return std::exchange(used_team_, false); }
 
  private:
   struct InnerLoop;
 
+  bool perform(size_t index, const Scene& scene);
+  bool perform_timed(size_t index, const Scene& scene);
+  void post(const Instruction& send, const Scene& scene);
   void compute(size_t index, const Scene& scene);
   bool run_loop(size_t index, const Scene& scene);
 
@@ -60,6 +73,9 @@ class Interpreter {
   std::vector<SpecializationCache> caches_;
   std::map<size_t, std::unique_ptr<InnerLoop>> loops_;
   bool used_team_ = false;
+  std::vector<Parcel> outbox_;
+  /// For each instruction, whether it was quick the last time that it was timed.
+  std::vector<bool> was_quick_;
 };
 
 }  // namespace actorflow

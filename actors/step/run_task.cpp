@@ -20,7 +20,8 @@ class RunTask final : public Task, Applicant {
   void execute() override {
     const RuntimeThread mark;
     const size_t count = unit().instructions.size();
-    const bool ok = execute_until(step().batches_ops() ? count : next_ + 1);
+    const size_t end = step().batches_ops() ? count : next_ + 1;
+    const bool ok = step().exchange() == nullptr ? execute_until(end) : execute_in_piece(end);
     Device& device = step().device();
     used_team_ = interpreter().take_used_team() || used_team_;
     if (used_team_ && !may_keep_team()) dismiss_team();
@@ -73,6 +74,18 @@ class RunTask final : public Task, Applicant {
     finished();
   }
 
+  bool execute_in_piece(size_t end) {
+    const auto start = std::chrono::steady_clock::now();
+    const bool ok = execute_until(end);
+    const auto is_loop = [](const Instruction& next) { return next.loop != nullptr; };
+    unit().is_quick->store(ok && std::chrono::steady_clock::now() - start < quick_enough &&
+                               std::ranges::none_of(unit().instructions, is_loop),
+                           std::memory_order_relaxed);
+    // Also after a failure, since the signal to commit may be among them.
+    interpreter().flush(scene());
+    return ok;
+  }
+
   bool execute_until(size_t end) {
     try {
       for (; next_ < end; ++next_) {
@@ -95,7 +108,8 @@ class RunTask final : public Task, Applicant {
     bool any_live = false;
     for (size_t index = next_; index < unit().instructions.size(); ++index) {
       const Instruction& update = unit().instructions[index];
-      if (!update.checked_before_commit || scene().is_dead(update)) continue;
+      const bool is_signal = update.kind != Instruction::Kind::compute;
+      if (!update.checked_before_commit || is_signal || scene().is_dead(update)) continue;
       any_live = true;
       try {
         check(index);
@@ -104,6 +118,10 @@ class RunTask final : public Task, Applicant {
       }
     }
     if (any_live) step().commit();
+    if (Exchange* exchange = step().exchange()) {
+      step().spend_all_input();
+      exchange->committing(any_live);
+    }
   }
 
   void check(size_t index) {

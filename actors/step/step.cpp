@@ -1,11 +1,20 @@
 #include "actors/step/step.hpp"
 
+#include "actors/step/quick_runs.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
 namespace {
 
-void require_fits(const Tensor& value, Edge edge) {
+/// After these failures, nothing was wrong with the elements that the step had dequeued.
+bool spares_input(ErrorCode code) {
+  return code == ErrorCode::cancelled || code == ErrorCode::deadline_exceeded ||
+         code == ErrorCode::out_of_range || code == ErrorCode::unavailable;
+}
+
+}  // namespace
+
+void require_feed_fits(const Tensor& value, Edge edge) {
   const ValueInfo& info = edge.info();
   if (TensorType{info.dtype, info.shape}.accepts(value)) return;
   const std::string given = value.has_value() ? fmt::format("{} {}", value.dtype(), value.shape())
@@ -14,20 +23,14 @@ void require_fits(const Tensor& value, Edge edge) {
        edge.node->label(), info.dtype, info.shape);
 }
 
-/// After these failures, nothing was wrong with the elements that the step had dequeued.
-bool spares_input(ErrorCode code) {
-  return code == ErrorCode::cancelled || code == ErrorCode::deadline_exceeded ||
-         code == ErrorCode::out_of_range;
-}
-
-Error too_late() { return {ErrorCode::deadline_exceeded, "the step ran out of time"}; }
-
-}  // namespace
+Error out_of_time() { return {ErrorCode::deadline_exceeded, "the step ran out of time"}; }
+Error stopped_by_token() { return {ErrorCode::cancelled, "the step was cancelled"}; }
 
 Step::Step(const Environment& environment, std::shared_ptr<Executable> executable,
-           const Feeds& feeds)
-    : environment_{environment}, executable_{std::move(executable)} {
-  for (size_t i = 0; i < feeds.size(); ++i) require_fits(feeds[i].value, plan().signature.feeds[i]);
+           const Feeds& feeds, Exchange* exchange)
+    : environment_{environment}, executable_{std::move(executable)}, exchange_{exchange} {
+  for (size_t i = 0; i < feeds.size(); ++i)
+    require_feed_fits(feeds[i].value, plan().signature.feeds[i]);
   root_ = executable_->take_activation();
   if (!plan().mutexes.empty()) mutex_token_ = std::make_shared<const Tensors>();
   for (size_t i = 0; i < feeds.size(); ++i) root_->scene().slots[i] = feeds[i].value;
@@ -61,23 +64,23 @@ void Step::launch(const RunOptions& options, StepCallback done) {
 
 void Step::start(const RunOptions& options) {
   const Delivery delivery{system()};
+  random_step_ = options.random_step;
   root_->prepare(*this, *this, 0);
   if (options.deadline && *options.deadline <= Alarms::Clock::now()) {
-    cancel(too_late());
+    cancel(out_of_time());
   } else if (options.deadline) {
     alarm_ = environment_.runtime.alarms.set(*options.deadline, [weak = weak_from_this()] {
-      if (const auto step = weak.lock()) step->cancel(too_late());
+      if (const auto step = weak.lock()) step->cancel(out_of_time());
     });
   }
   if (options.stop.stop_possible()) {
-    stop_watch_.emplace(options.stop, [this] {
-      cancel({ErrorCode::cancelled, "the step was cancelled"});
-    });
+    stop_watch_.emplace(options.stop, [this] { cancel(stopped_by_token()); });
   }
   root_->start();
 }
 
 void Step::dispatch(Task& task, bool uses_team) {
+  if (task.unit().is_quick->load(std::memory_order_relaxed) && QuickRuns::take(task)) return;
   if (done_ || (uses_team && !device().may_lead_team(caller_))) {
     return (uses_team ? device().team_lane : device().lanes).post([&task] { task.execute(); });
   }
@@ -100,6 +103,7 @@ void Step::cancel(const Error& reason) {
   for (const auto& queue : plan().queues) queue->send(Sweep{});
   for (const auto& variable : plan().variables) variable->send(Sweep{});
   device().actor->send(Sweep{});
+  if (exchange_ != nullptr) exchange_->inbox().close();
   for (auto& keyed : handlers) device().lanes.post(std::move(keyed.second));
 }
 
@@ -136,6 +140,7 @@ void Step::cut_short(const Node* node) {
 RandomStream Step::draw(const Instruction& instruction, uint64_t iteration) const {
   constexpr uint64_t outside_training = uint64_t{1} << 63;
   const uint64_t key = instruction.random_key;
+  if (random_step_) return {key ^ iteration, static_cast<uint64_t>(*random_step_)};
   if (!plan().commits) return {key, outside_training | instruction.random->draws++};
   return {key ^ iteration,
           static_cast<uint64_t>(environment_.resources.commits) - (committed_ ? 1 : 0)};
@@ -185,7 +190,9 @@ void Step::ended(Activation& /*activation*/) {
   std::unique_lock lock{mutex_};
   result_ = std::move(result);
   if (!done_) return wake_caller_.notify_one();
-  lock.unlock();  // The step may be gone before `post` returns.
+  lock.unlock();
+  if (exchange_ != nullptr) return std::exchange(done_, nullptr)(*std::move(result_));
+  // The step may be gone before `post` returns.
   device().lanes.post([self = shared_from_this()] {
     self->stop_watching();
     std::exchange(self->done_, nullptr)(*std::move(self->result_));

@@ -6,6 +6,11 @@
 
 namespace actorflow {
 
+/// Throws unless `value` can be fed to `edge`.
+void require_feed_fits(const Tensor& value, Edge edge);
+Error out_of_time();
+Error stopped_by_token();
+
 /// One execution of a plan. It ends only when each of its tasks has, so nothing uses its feeds
 /// after that.
 class Step final : public std::enable_shared_from_this<Step>, Activation::Owner {
@@ -13,17 +18,21 @@ class Step final : public std::enable_shared_from_this<Step>, Activation::Owner 
   /// What the steps of one session share.
   struct Environment {
     detail::RuntimeState& runtime;
+    Device& device;
     Resources& resources;
     bool batch_ops;
     bool check_numerics;
   };
 
   /// `feeds` are in the order of the plan's signature. Throws if one does not fit its tensor.
-  Step(const Environment& environment, std::shared_ptr<Executable> executable, const Feeds& feeds);
+  /// A piece of a partitioned step has an `exchange`, which must last until it ends.
+  Step(const Environment& environment, std::shared_ptr<Executable> executable, const Feeds& feeds,
+       Exchange* exchange = nullptr);
 
   /// Lends this thread to the step until it ends.
   Result<Tensors> run(const RunOptions& options);
-  /// Calls `done` from a lane.
+  /// Calls `done` from a lane. A piece calls it wherever it ends, and has no deadline or stop
+  /// token.
   void launch(const RunOptions& options, StepCallback done);
   /// From any thread. A step that has nothing left to cancel still succeeds.
   void cancel(const Error& reason);
@@ -32,7 +41,8 @@ class Step final : public std::enable_shared_from_this<Step>, Activation::Owner 
 
   const Plan& plan() const { return executable_->plan(); }
 
-  Device& device() const { return environment_.runtime.device; }
+  Device& device() const { return environment_.device; }
+  Exchange* exchange() const { return exchange_; }
   ActorSystem& system() const { return environment_.runtime.system; }
   bool batches_ops() const { return environment_.batch_ops; }
   bool checks_numerics() const { return environment_.check_numerics; }
@@ -53,6 +63,7 @@ class Step final : public std::enable_shared_from_this<Step>, Activation::Owner 
   void commit();
   /// From now on, the elements that `instruction` derives from stay dequeued.
   void spend_input(const Instruction& instruction);
+  void spend_all_input();
   /// Fails the step and cancels the rest of it.
   void fail(const Error& error);
   /// Notes that cancellation kept something from running, which may have been waiting at `node`.
@@ -61,13 +72,14 @@ class Step final : public std::enable_shared_from_this<Step>, Activation::Owner 
  private:
   void start(const RunOptions& options);
 
-  void spend_all_input();
   Result<Tensors> outcome();
   void ended(Activation& activation) override;
   void stop_watching();
 
   Environment environment_;
   std::shared_ptr<Executable> executable_;
+  Exchange* exchange_;
+  std::optional<int64_t> random_step_;
   std::unique_ptr<Activation> root_;
   std::vector<Receipt> receipts_;
   std::shared_ptr<const Tensors> mutex_token_;

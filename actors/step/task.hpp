@@ -52,6 +52,7 @@ class Task {
 std::unique_ptr<Task> make_run_task(const Unit& unit, Activation& activation);
 std::unique_ptr<Task> make_queue_task(const Unit& unit, Activation& activation);
 std::unique_ptr<Task> make_async_task(const Unit& unit, Activation& activation);
+std::unique_ptr<Task> make_receive_task(const Unit& unit, Activation& activation);
 std::unique_ptr<Task> make_loop_task(const Unit& unit, Activation& activation);
 
 }  // namespace actorflow

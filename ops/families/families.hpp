@@ -29,6 +29,7 @@ std::vector<OpDef> segment_ops();
 std::vector<OpDef> shape_ops();
 std::vector<OpDef> slicing_ops();
 std::vector<OpDef> tensor_array_ops();
+std::vector<OpDef> transfer_ops();
 std::vector<OpDef> unary_ops();
 std::vector<OpDef> string_ops();
 std::vector<OpDef> update_ops();
@@ -63,6 +64,7 @@ inline constexpr std::array op_families{
     shape_ops,
     slicing_ops,
     tensor_array_ops,
+    transfer_ops,
     unary_ops,
     string_ops,
     update_ops,

@@ -7,7 +7,7 @@ namespace actorflow::test {
 /// The tasks of a cluster, all in this process, joined by real TCP on loopback.
 class TestCluster {
  public:
-  /// `adjust` may change each task's options, which have one thread and short timeouts.
+  /// `adjust` may change each task's options, which have one thread.
   explicit TestCluster(const std::map<std::string, int>& tasks_by_job,
                        std::function<void(ClusterOptions&)> adjust = {});
 

@@ -1,26 +1,27 @@
 #pragma once
 
-#include "actors/step/executable.hpp"
+#include "actors/plan/plan.hpp"
 
 namespace actorflow {
 
-/// The executables that were used last, by signature. Thread-safe.
-class ExecutableCache {
+/// What was compiled for the signatures that were used last. Thread-safe.
+template <class Compiled>
+class SignatureCache {
  public:
-  explicit ExecutableCache(size_t capacity) : capacity_{capacity} {}
+  explicit SignatureCache(size_t capacity) : capacity_{capacity} {}
 
   /// Null if it is not here.
-  std::shared_ptr<Executable> find(const Signature& signature) {
+  std::shared_ptr<Compiled> find(const Signature& signature) {
     const std::lock_guard lock{mutex_};
     const auto found = entries_.find(signature);
     if (found == entries_.end()) return nullptr;
     found->second.last_use = ++clock_;
-    return found->second.executable;
+    return found->second.compiled;
   }
 
-  void add(const std::shared_ptr<Executable>& executable) {
+  void put(const Signature& signature, const std::shared_ptr<Compiled>& compiled) {
     const std::lock_guard lock{mutex_};
-    entries_.try_emplace(executable->plan().signature, Entry{executable, ++clock_});
+    entries_[signature] = {compiled, ++clock_};
     if (entries_.size() <= capacity_) return;
     entries_.erase(std::ranges::min_element(
         entries_, {}, [](const auto& entry) { return entry.second.last_use; }));
@@ -28,8 +29,8 @@ class ExecutableCache {
 
  private:
   struct Entry {
-    std::shared_ptr<Executable> executable;
-    uint64_t last_use;
+    std::shared_ptr<Compiled> compiled;
+    uint64_t last_use = 0;
   };
 
   size_t capacity_;

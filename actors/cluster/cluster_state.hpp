@@ -1,0 +1,77 @@
+#pragma once
+
+#include <actorflow/dataset.hpp>
+#include <actorflow/session.hpp>
+
+#include "actors/cluster/switchboard.hpp"
+
+namespace actorflow {
+
+class HostedSession;
+class StepBoard;
+
+/// The inside of a `Cluster`: one node. It passes each message to the session that it is for.
+class detail::ClusterState {
+ public:
+  explicit ClusterState(const ClusterOptions& options);
+  ClusterState(const ClusterState&) = delete;
+  ClusterState& operator=(const ClusterState&) = delete;
+  ~ClusterState();
+
+  static ClusterState& of(const Cluster& cluster) { return *cluster.state_; }
+
+  const ClusterOptions& options() const { return options_; }
+  /// A client's is `lone_task()`.
+  const TaskName& name() const { return name_; }
+  const Runtime& runtime() const { return runtime_; }
+  Switchboard& switchboard() { return switchboard_; }
+  /// It is `self` for this process's own task. Errors name the task.
+  LinkPtr link_to(const TaskName& task, Switchboard::Clock::time_point deadline,
+                  const std::stop_token& stop = {});
+  void warn(const std::string& text) const;
+
+  /// For the sessions that this process is the master of. Null removes one.
+  void set_board(uint64_t session, std::shared_ptr<StepBoard> board);
+  /// Null if there is none.
+  std::shared_ptr<HostedSession> hosted(uint64_t session);
+
+  void provide_inputs(const Graph& graph);
+  /// Waits for a graph that has this input. Throws if none comes in time.
+  std::shared_ptr<const DatasetStage> await_dataset(const std::string& input,
+                                                    const std::stop_token& stop);
+
+  std::stop_token stop_token() const { return stopped_.get_token(); }
+  /// Of this process alone. It tells the masters of its sessions.
+  void stop(const std::string& failure);
+  void join(const std::stop_token& stop);
+
+ private:
+  WireMessage handle_request(const LinkPtr& link, WireMessage request);
+  void handle_notice(const LinkPtr& link, WireMessage notice);
+  void handle_closed(const LinkPtr& link, const Error& reason);
+  WireMessage open(const LinkPtr& link, const WireMessage& request);
+  void close(uint64_t session);
+  WireMessage status();
+  std::shared_ptr<StepBoard> board(uint64_t session);
+  std::map<uint64_t, std::shared_ptr<HostedSession>> all_hosted();
+
+  ClusterOptions options_;
+  TaskName name_;
+  Runtime runtime_;
+  std::stop_source stopped_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::map<uint64_t, std::shared_ptr<HostedSession>> hosted_;
+  std::map<uint64_t, std::shared_ptr<StepBoard>> boards_;
+  std::vector<Graph> graphs_with_inputs_;
+  std::string failure_;
+  bool leaving_ = false;
+
+  Switchboard switchboard_;
+};
+
+/// Such as "ps:0 at host:2222", for errors.
+std::string describe_task(const TaskName& task, const std::string& address);
+
+}  // namespace actorflow

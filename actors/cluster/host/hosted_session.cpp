@@ -1,0 +1,212 @@
+#include "actors/cluster/host/hosted_session.hpp"
+
+#include "actors/cluster/input_recipes.hpp"
+#include "actors/state/fence.hpp"
+#include "ops/graph_state.hpp"
+#include "ops/placement/attributes.hpp"
+#include "schema/fail.hpp"
+
+namespace actorflow {
+namespace {
+
+using Names = std::vector<std::string>;
+
+WireMessage with_checkpoint(Checkpoint checkpoint) {
+  WireMessage answer;
+  put_checkpoint(answer, std::move(checkpoint));
+  return answer;
+}
+
+}  // namespace
+
+HostedSession::HostedSession(detail::ClusterState& node, const LinkPtr& master_link,
+                             const WireMessage& open)
+    : node_{node},
+      options_{.initialize = false,
+               .runtime = node.runtime(),
+               .batch_ops = open.fields.get<bool>("batch_ops"),
+               .check_numerics = open.fields.get<bool>("check_numerics"),
+               .on_warning = node.options().on_warning},
+      folder_{open.fields.get<std::string>("folder")},
+      peers_{node, master_link, open},
+      parts_{node.name(), folder_, node.options().folder, node.options().on_warning} {}
+
+WireMessage HostedSession::describe_task() const {
+  Names kernels;
+  for (const OpDef* op : registered_ops()) {
+    if (find_kernel(op->name, "CPU") != nullptr) kernels.push_back(op->name);
+  }
+  return {.numbers = {detail::RuntimeAccess::state(node_.runtime()).devices.size()},
+          .fields = {{"kernels", std::move(kernels)}}};
+}
+
+void HostedSession::share_with_master(const Graph& graph, const std::vector<LinkPtr>& links,
+                                      WarningHandler warn) {
+  master_graph_ = graph;
+  options_.on_warning = std::move(warn);
+  for (size_t task = 0; task < links.size(); ++task) peers_.bind(task, links[task]);
+}
+
+LocalSession& HostedSession::state() {
+  if (!state_) fail(ErrorCode::failed_precondition, "the session has not begun");
+  return *state_;
+}
+
+WireMessage HostedSession::handle(const LinkPtr& link, WireMessage request) {
+  if (verb_of(request) == Verb::greet) {
+    peers_.bind(request.numbers.at(1), link);
+    return {};
+  }
+  const std::shared_lock in_use{in_use_};
+  if (closing_.stop_requested()) fail(ErrorCode::unavailable, "the task has closed the session");
+  switch (verb_of(request)) {
+    case Verb::begin:
+      begin(std::move(request));
+      return {};
+    case Verb::declare:
+      return declare(std::move(request));
+    case Verb::enroll:
+      enroll(request);
+      return {};
+    case Verb::input_stats: {
+      const InputStats stats = state().input_stats(request.fields.get<std::string>("input"));
+      return {.fields = {{"counts", std::vector{stats.records, stats.bytes_read, stats.skipped}},
+                         {"wait_seconds", stats.wait_seconds}}};
+    }
+    case Verb::load_part:
+      return load_part(request);
+    case Verb::release:
+      return release(request);
+    case Verb::snapshot:
+      return with_checkpoint(state().snapshot());
+    case Verb::save_part:
+      return save_part(request);
+    case Verb::await_part:
+      return {.numbers = {parts_.await_save()}};
+    case Verb::keep_parts:  // The run, and then its saves.
+      parts_.keep_only(request.numbers.at(1), {request.numbers.begin() + 2, request.numbers.end()});
+      return {};
+    default:
+      fail(ErrorCode::unimplemented, "there is no request of kind {}", request.kind);
+  }
+}
+
+/// It has the seed, the save that is restored, the "device_counts", and the random counters.
+void HostedSession::begin(WireMessage request) {
+  require(!state_, "the session has begun already");
+  options_.seed = request.numbers.at(1);
+  peers_.set_device_counts(request.fields.get<std::vector<int64_t>>("device_counts"));
+  state_.emplace(Graph{}, options_, [this](const Node& input) { return find_dataset(input); });
+  Checkpoint stored = parts_.take_loaded(request.numbers.at(2));
+  merge_part(stored, take_checkpoint(request));
+  state_->persistence().offer(std::move(stored), folder_);
+  state_->persistence().restore_counters(state_->resources());
+}
+
+/// It has a "graph" of declarations, and what others had stored of them. The answer has the
+/// variables that are still "unset".
+WireMessage HostedSession::declare(WireMessage request) {
+  const GraphDef def = GraphDef::from_bytes(request.fields.get<std::string>("graph"));
+  const std::lock_guard lock{declaring_};
+  state().persistence().offer(take_checkpoint(request), folder_);
+  Graph graph = state().graph();
+  graph.import(def);
+  state().catch_up();
+  Names unset;
+  for (const NodeDef& declared : def.nodes) {
+    const Node& node = GraphAccess::node(graph.operation(declared.name));
+    if (!node.declares(ResourceInfo::Kind::variable)) continue;
+    VariableEntry& variable = state().resources().variable(*node.outputs[0].resource);
+    const Fence fence{{&variable}, {}};
+    if (!variable.cell.value.has_value()) unset.push_back(declared.name);
+  }
+  return {.fields = {{"unset", std::move(unset)}}};
+}
+
+/// It has the plan's number, and this task's pieces.
+void HostedSession::enroll(const WireMessage& request) {
+  HostedSteps::Pieces pieces;
+  for (const Piece& piece : pieces_in(request.fields)) {
+    for (const size_t task : pieces.emplace_back(compile(piece))->peer_tasks)
+      peers_.connect(task, closing_.get_token());
+  }
+  steps_.add_plan(request.numbers.at(1), std::move(pieces));
+}
+
+std::shared_ptr<const HostedPiece> HostedSession::compile(const Piece& piece) {
+  require(peers_.task_of(piece.device) == peers_.own_task(), "the piece is another task's");
+  Program program;
+  program.graph.import(piece.graph, {.allow_files = true});
+  Signature signature;
+  for (const std::string& name : piece.feed_names)
+    signature.feeds.push_back(edge_of(program.feeds.emplace_back(program.graph.output(name))));
+  for (const std::string& name : piece.fetch_names)
+    signature.fetches.push_back(edge_of(program.fetches.emplace_back(program.graph.output(name))));
+  for (const std::string& name : piece.targets)
+    program.targets.push_back(program.graph.operation(name));
+
+  detail::RuntimeState& runtime = detail::RuntimeAccess::state(node_.runtime());
+  Device& device = runtime.devices.at(peers_.number_of(piece.device));
+  Resources& resources = state().resources();
+  const PlanOptions how{.device = device.name, .batch_ops = options_.batch_ops, .is_piece = true};
+  std::set<size_t> peer_tasks;
+  for (const size_t peer : piece.peers) peer_tasks.insert(peers_.task_of(peer));
+  peer_tasks.erase(peers_.own_task());
+  return std::make_shared<HostedPiece>(
+      HostedPiece{piece.device,
+                  {runtime, device, resources, options_.batch_ops, options_.check_numerics},
+                  std::make_shared<Executable>(Plan::compile(signature, program, resources, how)),
+                  piece.feeds,
+                  std::move(peer_tasks)});
+}
+
+/// The answer has the part's "resources", and its random counters.
+WireMessage HostedSession::load_part(const WireMessage& request) {
+  const Checkpoint part = parts_.load(part_in(request.fields));
+  WireMessage answer = with_checkpoint(random_counters_in(part));
+  const std::set<std::string> resources = resources_in(part);
+  answer.fields.set("resources", Names{resources.begin(), resources.end()});
+  return answer;
+}
+
+WireMessage HostedSession::release(const WireMessage& request) {
+  Checkpoint released;
+  for (const std::string& name : request.fields.get<Names>("resources"))
+    merge_part(released, state().persistence().release(name));
+  return with_checkpoint(std::move(released));
+}
+
+/// It has the run, the save and the step. It answers once the state is cut: 1, or 0 if there is
+/// none.
+WireMessage HostedSession::save_part(const WireMessage& request) {
+  Checkpoint part = state().snapshot();
+  part.step = static_cast<int64_t>(request.numbers.at(3));
+  part.state.erase("seed");
+  if (part.variables.empty() && part.state.empty()) return {.numbers = {0}};
+  parts_.save(std::move(part), {request.numbers[1], request.numbers[2]});
+  return {.numbers = {1}};
+}
+
+std::shared_ptr<const detail::DatasetStage> HostedSession::find_dataset(const Node& input) {
+  const std::string& name = input.def.name;
+  if (auto own = master_graph_ ? GraphAccess::state(*master_graph_).dataset(name) : nullptr)
+    return own;
+  if (const auto* recipe = input.def.attrs.find<std::string>(attr::recipe))
+    return find_input_recipe(*recipe)(input.def.attrs, options_.on_warning).stage();
+  return master_graph_ ? nullptr : node_.await_dataset(name, closing_.get_token());
+}
+
+void HostedSession::lose(const Link& link, const Error& reason) {
+  if (const std::optional<size_t> task = peers_.task_on(link))
+    steps_.lose(*task, peers_.lost(*task, reason.what()));
+}
+
+void HostedSession::close() {
+  closing_.request_stop();
+  steps_.close();
+  const std::unique_lock alone{in_use_};
+  state_.reset();
+  parts_.close();
+}
+
+}  // namespace actorflow

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "actors/cluster/host/peers.hpp"
+#include "actors/step/step.hpp"
+
+namespace actorflow {
+
+/// One device's piece of a plan, compiled.
+struct HostedPiece {
+  size_t device;
+  Step::Environment environment;
+  std::shared_ptr<Executable> executable;
+  /// Which of the step's feeds it takes.
+  std::vector<int64_t> feeds;
+  /// The other tasks that it sends to or receives from.
+  std::set<size_t> peer_tasks;
+};
+
+/// One piece in one step. It may get tensors before it is told to run. Thread-safe.
+class PieceRun final : public Exchange, public std::enable_shared_from_this<PieceRun> {
+ public:
+  /// Is given the notice for the master.
+  using Ending = std::function<void(WireMessage done)>;
+
+  PieceRun(const Peers& peers, uint64_t step, size_t device)
+      : peers_{peers}, step_id_{step}, device_{device} {}
+
+  /// Throws if a feed does not fit.
+  void prepare(std::shared_ptr<const HostedPiece> piece, const Feeds& feeds, const WireMessage& run,
+               Ending ending);
+  /// Starts it once each link that it uses has room, so that a slow receiver holds its senders up.
+  void start_when_room();
+  /// With `after_commit`, the arbiter has committed, and so this piece must before it stops.
+  void abort(const Error& reason, bool after_commit);
+  bool is_prepared() const;
+  bool uses_task(size_t task) const;
+
+  Inbox& inbox() override { return inbox_; }
+  void send(std::span<Parcel> parcels) override;
+  void committing(bool counts) override;
+  bool measures() const override { return measures_; }
+  void measured(const std::string& node, double seconds, std::span<const Tensor> outputs) override;
+
+ private:
+  void start();
+  void ended(Result<Tensors> result);
+
+  const Peers& peers_;
+  uint64_t step_id_;
+  size_t device_;
+  Inbox inbox_;
+  bool measures_ = false;
+  RunOptions options_;
+  Ending ending_;
+  std::atomic<bool> started_{false};
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const HostedPiece> piece_;
+  std::shared_ptr<Step> step_;
+  uint64_t done_flags_ = 0;
+  std::optional<Error> abort_after_commit_;
+  Measurements measurements_;
+};
+
+}  // namespace actorflow

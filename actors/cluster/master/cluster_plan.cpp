@@ -1,0 +1,35 @@
+#include "actors/cluster/master/cluster_plan.hpp"
+
+namespace actorflow {
+
+ClusterPlan::ClusterPlan(const Roster& roster, Signature asked, const Partition& partition)
+    : signature{std::move(asked)}, arbiter{partition.arbiter}, session_{roster.session()} {
+  std::map<size_t, std::vector<const Piece*>> pieces_by_task;
+  for (const Piece& piece : partition.pieces) {
+    const size_t task = roster.task_of(piece.device);
+    shares.push_back({piece.device, task, piece.fetches, piece.follows_arbiter});
+    pieces_by_task[task].push_back(&piece);
+    for (const NodeDef& node : piece.graph.nodes)
+      nodes.push_back({node.name, node.op, roster.devices()[piece.device]});
+  }
+  Roster::Messages requests;
+  for (const auto& [task, pieces] : pieces_by_task) {
+    std::set<int64_t> feeds;
+    for (const Piece* piece : pieces) feeds.insert(piece->feeds.begin(), piece->feeds.end());
+    feeds_by_task[task].assign(feeds.begin(), feeds.end());
+    put_pieces((requests[task] = roster.message(Verb::enroll, {id})).fields, pieces);
+    links_.push_back(roster.seats()[task].link);
+  }
+  try {
+    roster.ask(std::move(requests));
+  } catch (...) {
+    forget();
+    throw;
+  }
+}
+
+void ClusterPlan::forget() {
+  for (const LinkPtr& link : links_) link->send(message_of(Verb::forget, {session_, id}));
+}
+
+}  // namespace actorflow

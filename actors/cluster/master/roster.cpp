@@ -1,0 +1,125 @@
+#include "actors/cluster/master/roster.hpp"
+
+#include <random>
+
+#include "actors/cluster/host/hosted_session.hpp"
+#include "schema/fail.hpp"
+
+namespace actorflow {
+
+uint64_t unique_number() {
+  std::random_device entropy;
+  return std::uniform_int_distribution<uint64_t>{1}(entropy);
+}
+
+Roster::Roster(detail::ClusterState& node, const Graph& graph, const SessionOptions& options)
+    : node_{node}, session_{unique_number()} {
+  const ClusterSpec& spec = node.options().spec;
+  for (const TaskName& task : spec.tasks()) seats_.push_back({task, spec.address(task)});
+  if (is_client()) seats_.push_back({node.name(), ""});
+  own_ = std::ranges::find(seats_, node.name(), &Seat::name) - seats_.begin();
+  dial();
+  try {
+    open(graph, options);
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+void Roster::dial() {
+  constexpr std::chrono::seconds before_telling{3};
+  const auto start = Switchboard::Clock::now();
+  const auto deadline = start + node_.options().patience;
+  for (Seat& seat : seats_) {
+    try {
+      const auto soon = std::min(deadline, Switchboard::Clock::now() + before_telling);
+      seat.link = node_.link_to(seat.name, soon, node_.stop_token());
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unavailable || node_.stop_token().stop_requested() ||
+          Switchboard::Clock::now() >= deadline) {
+        throw;
+      }
+      node_.warn(fmt::format("waiting for {} to start", describe_task(seat.name, seat.address)));
+      seat.link = node_.link_to(seat.name, deadline, node_.stop_token());
+    }
+  }
+}
+
+void Roster::open(const Graph& graph, const SessionOptions& options) {
+  std::vector<std::string> names;
+  std::vector<std::string> addresses;
+  std::vector<LinkPtr> links;
+  for (const Seat& seat : seats_) {
+    names.push_back(seat.name.to_string());
+    addresses.push_back(seat.address);
+    links.push_back(seat.link);
+  }
+  const std::filesystem::path& folder = options.checkpoints;
+  const Attrs fields{{"tasks", names},
+                     {"addresses", addresses},
+                     {"folder", folder.empty() ? "" : std::filesystem::absolute(folder).string()},
+                     {"batch_ops", options.batch_ops},
+                     {"check_numerics", options.check_numerics}};
+  Messages requests;
+  for (size_t task = 0; task < seats_.size(); ++task)
+    requests[task] = message(Verb::open, {task, own_}, fields);
+  for (const auto& [task, answer] : ask(std::move(requests))) {
+    Seat& seat = seats_[task];
+    const auto& kernels = answer.fields.get<std::vector<std::string>>("kernels");
+    seat.kernels.insert(kernels.begin(), kernels.end());
+    seat.device_count = static_cast<int64_t>(answer.numbers.at(0));
+    for (int number = 0; number < seat.device_count; ++number) {
+      devices_.push_back(seat.name.device(number));
+      task_of_device_.push_back(task);
+    }
+  }
+  node_.hosted(session_)->share_with_master(graph, links, options.on_warning);
+}
+
+WireMessage Roster::message(Verb verb, std::vector<uint64_t> numbers, Attrs fields) const {
+  numbers.insert(numbers.begin(), session_);
+  return message_of(verb, std::move(numbers), std::move(fields));
+}
+
+Roster::Messages Roster::for_each_task(const WireMessage& request) const {
+  Messages requests;
+  for (size_t task = 0; task < seats_.size(); ++task) requests[task] = request;
+  return requests;
+}
+
+std::map<size_t, Result<WireMessage>> Roster::try_asking(Messages requests) const {
+  std::map<size_t, std::future<WireMessage>> pending;
+  for (auto& [task, request] : requests)
+    pending[task] = node_.switchboard().ask(seats_[task].link, std::move(request));
+  std::map<size_t, Result<WireMessage>> answers;
+  for (auto& [task, answer] : pending) {
+    try {
+      answers.emplace(task, answer.get());
+    } catch (const Error& error) {
+      const bool is_lost = !seats_[task].link->is_open();
+      answers.emplace(
+          task, task == own_ ? error : error.at((is_lost ? "lost " : "on ") + describe(task)));
+    }
+  }
+  return answers;
+}
+
+Roster::Messages Roster::ask(Messages requests) const {
+  Messages answers;
+  for (auto& [task, answer] : try_asking(std::move(requests)))
+    answers[task] = std::move(answer).value();
+  return answers;
+}
+
+WireMessage Roster::ask(size_t task, WireMessage request) const {
+  Messages requests;
+  requests[task] = std::move(request);
+  return std::move(ask(std::move(requests))[task]);
+}
+
+void Roster::close() {
+  std::call_once(closed_, [this] { try_asking(for_each_task(message(Verb::close))); });
+}
+
+}  // namespace actorflow
