@@ -10,7 +10,7 @@
 
 #include "actors/state/fence.hpp"
 #include "schema/fail.hpp"
-#include "storage/checkpoint_parts.hpp"
+#include "storage/stray_parts.hpp"
 
 namespace actorflow {
 namespace {
@@ -102,6 +102,8 @@ Persistence::Persistence(const SessionOptions& options, const CheckpointDb::Comp
     restored_ = store_->restore(find_parts ? find_parts : [this](Checkpoint& checkpoint) {
       join_parts(source_, checkpoint);
     });
+    const std::vector<PartEntry> parts = store_->parts_in_use();
+    run_ = parts.empty() ? run_of(source_) : parts.back().id.run;
   }
   if (restored_) {
     unclaimed_.variables = std::exchange(restored_->variables, {});
@@ -272,13 +274,21 @@ void Persistence::save(const std::function<Checkpoint()>& cut, const SaveOptions
   const auto checkpoint = std::make_shared<Checkpoint>(cut());
   checkpoint->score = options.score;
   checkpoint->metadata = options.metadata;
-  if (!write) write = &CheckpointStore::save;
+  if (!write) write = std::bind_front(&Persistence::write_whole, this);
   const auto job =
       std::make_shared<std::packaged_task<void()>>([this, checkpoint, write = std::move(write)] {
         write(*store_, std::exchange(*checkpoint, {}));
       });
   last_save_ = job->get_future();
   writer_.post([job] { (*job)(); });
+}
+
+void Persistence::write_whole(CheckpointStore& store, const Checkpoint& checkpoint) const {
+  store.save(checkpoint);
+  if (!std::filesystem::exists(store.folder() / "tasks")) return;
+  std::vector<uint64_t> saves;
+  for (const PartEntry& part : store.parts_in_use()) saves.push_back(part.id.save);
+  drop_stray_parts(store.folder(), {}, run_, saves);
 }
 
 void Persistence::wait_for_save() {

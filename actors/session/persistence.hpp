@@ -23,6 +23,8 @@ class Persistence {
                        const CheckpointDb::Complete& find_parts = {});
 
   const std::optional<Checkpoint>& restored() const { return restored_; }
+  /// Of the parts that belong to its folder.
+  uint64_t run() const { return run_; }
   uint64_t seed() const { return seed_; }
 
   /// Throws unless the checkpoint fits `nodes`, which are the graph as the session opens.
@@ -53,12 +55,14 @@ class Persistence {
   void close();
 
  private:
+  void write_whole(CheckpointStore& store, const Checkpoint& checkpoint) const;
   void require_warm_start_fits(const std::vector<const Node*>& nodes) const;
   [[noreturn]] void reject_model(const std::string& reason) const;
 
   WarningHandler warn_;
   std::filesystem::path source_;
   uint64_t seed_;
+  uint64_t run_ = 0;
   std::optional<Checkpoint> restored_;
   bool warm_starting_ = false;
 

@@ -94,7 +94,6 @@ class Partitioner {
   using EdgeOnDevice = std::pair<Edge, size_t>;
 
   void survey(const Node& node) {
-    require(!transfer::is_op(node.def.op), "{} is for the runtime's own use", node.label());
     if (node.effect() == Effect::declares) declarations_[node.outputs[0].resource->name] = &node;
     if (is_copied(node)) return entered_.insert(node.inputs.begin(), node.inputs.end());
     const size_t device = device_of_.at(&node);
@@ -291,6 +290,8 @@ std::vector<const Node*> nodes_to_place(const Program& program) {
   for (const Output& fetch : program.fetches) roots.push_back(edge_of(fetch).node);
   std::vector<const Node*> nodes = ancestry(std::move(roots));
   require_supported(nodes);
+  for (const Node* node : nodes)
+    require(!transfer::is_op(node->def.op), "{} is for the runtime's own use", node->label());
   return nodes;
 }
 

@@ -121,6 +121,8 @@ TEST_CASE_METHOD(Folders, "parts are kept as long as their checkpoints, the best
   CHECK(table_files(chief / "tasks/ps-1").size() == 3);
   CHECK(Tensor::scalar(digest(read_checkpoint(chief, {.best = true}).variables)) ==
         undisturbed(1)[0]);
+  go_on(0, {}, 2);
+  CHECK(table_files(chief / "tasks/ps-1").size() == 1);
 }
 
 TEST_CASE_METHOD(Folders, "a damaged part sends every task back to the checkpoint before",

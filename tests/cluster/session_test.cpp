@@ -111,7 +111,7 @@ TEST_CASE_METHOD(TwoServers, "steps overlap, and snapshots fall between their co
     steps.push_back(session.run_future({}, {}, {train}));
     if (i % 20 != 19) continue;
     const Checkpoint cut = session.snapshot();
-    const Tensor expected = Tensor::scalar(0 - static_cast<float>(cut.step));
+    const Tensor expected = Tensor::scalar(static_cast<float>(-cut.step));
     CHECK(Tensors{cut.variables.at("a"), cut.variables.at("b")} == Tensors{expected, expected});
     CHECK(cut.state.at("queue/queue").values<int64_t>()[0] == 200 - cut.step);
   }

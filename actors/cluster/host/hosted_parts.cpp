@@ -1,6 +1,7 @@
 #include "actors/cluster/host/hosted_parts.hpp"
 
 #include "schema/fail.hpp"
+#include "storage/stray_parts.hpp"
 
 namespace actorflow {
 
@@ -17,7 +18,6 @@ Checkpoint HostedParts::load(const PartEntry& part) {
       Checkpoint read = read_part(folder, part);
       const std::lock_guard lock{mutex_};
       merge_part(loaded_[part.id.save], read);
-      if (part.task != task_ || folder != folders_[0]) taken_over_.emplace_back(folder, part.task);
       return read;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::not_found) throw;
@@ -57,18 +57,12 @@ uint64_t HostedParts::await_save() {
   return saving.get();
 }
 
-void HostedParts::keep_only(uint64_t run, const std::vector<uint64_t>& saves) {
+void HostedParts::keep_only(uint64_t run, const std::vector<uint64_t>& saves,
+                            const std::vector<TaskName>& present) {
   const std::lock_guard lock{mutex_};
   if (store_ || std::filesystem::exists(part_folder(folders_[0], task_)))
     store().keep_only(run, saves);
-  for (const auto& [folder, task] : taken_over_) {
-    try {
-      PartStore{folder, task, warn_}.keep_only(run, saves);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::unavailable)
-        throw;  // Otherwise it has a writer, who sees to it.
-    }
-  }
+  drop_stray_parts(folders_[0], present, run, saves);
 }
 
 void HostedParts::close() {

@@ -23,8 +23,9 @@ class HostedParts {
   void save(Checkpoint part, PartId id);
   /// The bytes of the last save, once it is durable.
   uint64_t await_save();
-  /// Also of the tasks whose parts it has taken over.
-  void keep_only(uint64_t run, const std::vector<uint64_t>& saves);
+  /// Also of the tasks that are no longer `present`, whose parts are in its folder.
+  void keep_only(uint64_t run, const std::vector<uint64_t>& saves,
+                 const std::vector<TaskName>& present);
   /// Waits for the last save, and frees the folder.
   void close();
 
@@ -37,7 +38,6 @@ class HostedParts {
   WarningHandler warn_;
   std::mutex mutex_;
   std::map<uint64_t, Checkpoint> loaded_;
-  std::vector<std::pair<std::filesystem::path, TaskName>> taken_over_;
   std::optional<PartStore> store_;
   std::shared_future<uint64_t> last_save_;
   bool closed_ = false;

@@ -84,7 +84,8 @@ WireMessage HostedSession::handle(const LinkPtr& link, WireMessage request) {
     case Verb::await_part:
       return {.numbers = {parts_.await_save()}};
     case Verb::keep_parts:  // The run, and then its saves.
-      parts_.keep_only(request.numbers.at(1), {request.numbers.begin() + 2, request.numbers.end()});
+      parts_.keep_only(request.numbers.at(1), {request.numbers.begin() + 2, request.numbers.end()},
+                       peers_.tasks());
       return {};
     default:
       fail(ErrorCode::unimplemented, "there is no request of kind {}", request.kind);

@@ -22,6 +22,12 @@ Peers::Peers(detail::ClusterState& node, const LinkPtr& master_link, const WireM
   links_[own_] = node.switchboard().self();
 }
 
+std::vector<TaskName> Peers::tasks() const {
+  std::vector<TaskName> all;
+  std::ranges::transform(names_, std::back_inserter(all), TaskName::parse);
+  return all;
+}
+
 void Peers::set_device_counts(const std::vector<int64_t>& counts) {
   constexpr int64_t most_devices = 1024;
   require(counts.size() == names_.size(), "each task needs a count of devices");

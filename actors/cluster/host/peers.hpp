@@ -12,6 +12,7 @@ class Peers {
   Peers(detail::ClusterState& node, const LinkPtr& master_link, const WireMessage& open);
 
   uint64_t session() const { return session_; }
+  std::vector<TaskName> tasks() const;
   size_t own_task() const { return own_; }
   const LinkPtr& master_link() const { return master_link_; }
 

@@ -1,7 +1,6 @@
 #include "actors/cluster/master/cluster_checkpoints.hpp"
 
 #include "schema/fail.hpp"
-#include "schema/hash.hpp"
 
 namespace actorflow {
 namespace {
@@ -14,20 +13,15 @@ WireMessage request_for(const Roster& roster, const PartEntry& part) {
   return request;
 }
 
-uint64_t run_of(const std::filesystem::path& folder) {
-  return folder.empty() ? 0 : hash64(std::filesystem::weakly_canonical(folder).string());
-}
-
 }  // namespace
 
 ClusterCheckpoints::ClusterCheckpoints(const Roster& roster, const SessionOptions& options)
     : roster_{roster},
       warn_{options.on_warning},
-      persistence_{options, [this](Checkpoint& checkpoint) { find_parts(checkpoint); }},
-      run_{found_.id.run != 0 ? found_.id.run : run_of(options.checkpoints)} {
+      persistence_{options, [this](Checkpoint& checkpoint) { find_parts(checkpoint); }} {
   std::vector<int64_t> device_counts;
   for (const Roster::Seat& seat : roster.seats()) device_counts.push_back(seat.device_count);
-  WireMessage begin = roster.message(Verb::begin, {persistence_.seed(), found_.id.save},
+  WireMessage begin = roster.message(Verb::begin, {persistence_.seed(), found_.save},
                                      {{"device_counts", device_counts}});
   // Any task may come to run a random node.
   merge_part(found_.random_counters, random_counters_in(persistence_.unclaimed()));
@@ -42,7 +36,7 @@ void ClusterCheckpoints::find_parts(const Checkpoint& checkpoint) {
   std::vector<PartEntry> strays;
   Roster::Messages requests;
   for (const PartEntry& part : parts_of(checkpoint.metadata)) {
-    found_.id = part.id;
+    found_.save = part.id.save;
     const size_t task = std::ranges::find(seats, part.task, &Roster::Seat::name) - seats.begin();
     if (task == seats.size()) {
       strays.push_back(part);
@@ -137,7 +131,7 @@ Checkpoint ClusterCheckpoints::snapshot(StepBoard& steps) {
 }
 
 void ClusterCheckpoints::save(StepBoard& steps, const SaveOptions& options) {
-  const PartId id{run_, unique_number()};
+  const PartId id{persistence_.run(), unique_number()};
   const auto requests = [&] {
     const auto step = static_cast<uint64_t>(steps.commits());
     Roster::Messages all = roster_.for_each_task(

@@ -25,7 +25,7 @@ class ClusterCheckpoints {
  private:
   /// What was found of the checkpoint that is restored.
   struct Found {
-    PartId id{};
+    uint64_t save = 0;
     /// The task that has read each resource.
     std::map<std::string, size_t> holders{};
     Checkpoint random_counters{};
@@ -45,7 +45,6 @@ class ClusterCheckpoints {
   WarningHandler warn_;
   Found found_;
   Persistence persistence_;
-  uint64_t run_;
 };
 
 }  // namespace actorflow
