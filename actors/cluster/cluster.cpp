@@ -19,8 +19,8 @@ std::vector<Result<WireMessage>> ask_each(ClusterState& state, const std::vector
   for (size_t i = 0; i < tasks.size(); ++i) {
     askers->post([&, i] {
       try {
-        const auto deadline = Switchboard::Clock::now() + wait;
-        auto answer = state.switchboard().ask(state.link_to(tasks[i], deadline), request);
+        const auto deadline = Messenger::Clock::now() + wait;
+        auto answer = state.messenger().ask(state.link_to(tasks[i], deadline), request);
         if (answer.wait_for(wait) != std::future_status::ready)
           fail(ErrorCode::deadline_exceeded, "{} does not answer", tasks[i].to_string());
         answers[i] = answer.get();
@@ -48,7 +48,7 @@ const std::optional<TaskName>& Cluster::task() const { return state_->options().
 bool Cluster::is_chief() const { return !task() || *task() == spec().chief(); }
 void Cluster::provide_inputs(const Graph& graph) const { state_->provide_inputs(graph); }
 std::stop_token Cluster::stop_token() const { return state_->stop_token(); }
-Traffic Cluster::sent() const { return state_->switchboard().sent(); }
+Traffic Cluster::sent() const { return state_->messenger().sent(); }
 
 void Cluster::join(const std::stop_token& stop) const {
   require_may_block("Cluster::join");

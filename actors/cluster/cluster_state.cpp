@@ -38,19 +38,19 @@ ClusterState::ClusterState(const ClusterOptions& options)
       name_{options.task.value_or(lone_task())},
       runtime_{RuntimeAccess::wrap(
           RuntimeState::create(name_, options.devices, options.threads, options.memory_limit))},
-      switchboard_{{std::bind_front(&ClusterState::handle_request, this),
-                    std::bind_front(&ClusterState::handle_notice, this),
-                    std::bind_front(&ClusterState::handle_closed, this)}} {
+      messenger_{{std::bind_front(&ClusterState::handle_request, this),
+                  std::bind_front(&ClusterState::handle_notice, this),
+                  std::bind_front(&ClusterState::handle_closed, this)}} {
   if (options.spec.empty()) return;
   const bool listens_at_own =
       options.task && options.listen.empty() && options.listening_socket < 0;
-  switchboard_.go_online({.listen = listens_at_own ? options.spec.address(name_) : options.listen,
-                          .listening_socket = options.listening_socket,
-                          .security = options.security,
-                          .peer_timeout = options.peer_timeout,
-                          .allocator = RuntimeAccess::state(runtime_).first_device().resources.pool,
-                          .most_message_bytes = runtime_.memory_limit(),
-                          .on_warning = options.on_warning});
+  messenger_.go_online({.listen = listens_at_own ? options.spec.address(name_) : options.listen,
+                        .listening_socket = options.listening_socket,
+                        .security = options.security,
+                        .peer_timeout = options.peer_timeout,
+                        .allocator = RuntimeAccess::state(runtime_).first_device().resources.pool,
+                        .most_message_bytes = runtime_.memory_limit(),
+                        .on_warning = options.on_warning});
 }
 
 ClusterState::~ClusterState() {
@@ -61,19 +61,19 @@ ClusterState::~ClusterState() {
   // The links go first, so that masters learn that the task is lost, not that steps were cancelled.
   for (const auto& entry : all_hosted()) entry.second->master_link()->close();
   for (const auto& entry : all_hosted()) close(entry.first);
-  switchboard_.close();
+  messenger_.close();
 }
 
 void ClusterState::warn(const std::string& text) const {
   if (options_.on_warning) options_.on_warning(text);
 }
 
-LinkPtr ClusterState::link_to(const TaskName& task, Switchboard::Clock::time_point deadline,
+LinkPtr ClusterState::link_to(const TaskName& task, Messenger::Clock::time_point deadline,
                               const std::stop_token& stop) {
-  if (task == name_) return switchboard_.self();
+  if (task == name_) return messenger_.self();
   const std::string& address = options_.spec.address(task);
   try {
-    return switchboard_.dial(address, deadline, stop);
+    return messenger_.dial(address, deadline, stop);
   } catch (const Error& error) {
     throw error.at("cannot reach " + task.to_string());
   }
@@ -150,7 +150,7 @@ void ClusterState::join(const std::stop_token& stop) {
 }
 
 WireMessage ClusterState::status() {
-  const Traffic sent = switchboard_.sent();
+  const Traffic sent = messenger_.sent();
   const auto devices = RuntimeAccess::state(runtime_).devices.size();
   return {.numbers = {static_cast<uint64_t>(getpid()), devices, devices * runtime_.threads(),
                       all_hosted().size(), sent.messages, sent.bytes}};
@@ -198,10 +198,10 @@ WireMessage ClusterState::handle_request(const LinkPtr& link, WireMessage reques
 void ClusterState::handle_notice(const LinkPtr& link, WireMessage notice) {
   // Within the process, it is for whoever began the exchange to lend its thread.
   std::optional<QuickRuns> quick;
-  if (link != switchboard_.self()) quick.emplace();
+  if (link != messenger_.self()) quick.emplace();
   const Verb verb = verb_of(notice);
   if (verb == Verb::stopping) {
-    switchboard_.post([this] { stop({}); });
+    messenger_.post([this] { stop({}); });
   } else if (verb == Verb::done || verb == Verb::trouble) {
     if (const auto steps = board(notice.numbers[0])) steps->handle(std::move(notice));
   } else if (const auto session = hosted(notice.numbers[0])) {
@@ -221,7 +221,7 @@ void ClusterState::handle_closed(const LinkPtr& link, const Error& reason) {
       entry.second->lose(*link, reason);
     } else if (!leaving) {
       warn(fmt::format("lost the master of a session, at {}: {}", link->address(), reason.what()));
-      switchboard_.post([this, id = entry.first] { close(id); });
+      messenger_.post([this, id = entry.first] { close(id); });
     }
   }
 }

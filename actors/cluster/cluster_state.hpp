@@ -3,7 +3,7 @@
 #include <actorflow/dataset.hpp>
 #include <actorflow/session.hpp>
 
-#include "actors/cluster/switchboard.hpp"
+#include "actors/cluster/messenger.hpp"
 
 namespace actorflow {
 
@@ -24,9 +24,9 @@ class detail::ClusterState {
   /// A client's is `lone_task()`.
   const TaskName& name() const { return name_; }
   const Runtime& runtime() const { return runtime_; }
-  Switchboard& switchboard() { return switchboard_; }
+  Messenger& messenger() { return messenger_; }
   /// It is `self` for this process's own task. Errors name the task.
-  LinkPtr link_to(const TaskName& task, Switchboard::Clock::time_point deadline,
+  LinkPtr link_to(const TaskName& task, Messenger::Clock::time_point deadline,
                   const std::stop_token& stop = {});
   void warn(const std::string& text) const;
 
@@ -68,7 +68,7 @@ class detail::ClusterState {
   std::string failure_;
   bool leaving_ = false;
 
-  Switchboard switchboard_;
+  Messenger messenger_;
 };
 
 /// Such as "ps:0 at host:2222", for errors.

@@ -60,9 +60,9 @@ Checkpoint take_checkpoint(WireMessage& message) {
 void put_part(Attrs& fields, const PartEntry& part) { set_parts(fields, {part}); }
 PartEntry part_in(const Attrs& fields) { return parts_of(fields).at(0); }
 
-void put_pieces(Attrs& fields, const std::vector<const Piece*>& pieces) {
+void put_pieces(Attrs& fields, const std::vector<const GraphPiece*>& pieces) {
   Numbers devices;
-  for (const Piece* piece : pieces) {
+  for (const GraphPiece* piece : pieces) {
     const auto key = [&](const char* name) { return fmt::format("{}/{}", piece->device, name); };
     devices.push_back(static_cast<int64_t>(piece->device));
     fields.set(key("graph"), bytes_of(piece->graph));
@@ -75,8 +75,8 @@ void put_pieces(Attrs& fields, const std::vector<const Piece*>& pieces) {
   fields.set("devices", std::move(devices));
 }
 
-std::vector<Piece> pieces_in(const Attrs& fields) {
-  std::vector<Piece> pieces;
+std::vector<GraphPiece> pieces_in(const Attrs& fields) {
+  std::vector<GraphPiece> pieces;
   for (const int64_t device : fields.get<Numbers>("devices")) {
     const auto key = [&](const char* name) { return fmt::format("{}/{}", device, name); };
     const auto& peers = fields.get<Numbers>(key("peers"));

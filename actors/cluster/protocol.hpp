@@ -71,8 +71,8 @@ void put_part(Attrs& fields, const PartEntry& part);
 PartEntry part_in(const Attrs& fields);
 
 /// A message holds one piece for each of its task's devices that has any.
-void put_pieces(Attrs& fields, const std::vector<const Piece*>& pieces);
-std::vector<Piece> pieces_in(const Attrs& fields);
+void put_pieces(Attrs& fields, const std::vector<const GraphPiece*>& pieces);
+std::vector<GraphPiece> pieces_in(const Attrs& fields);
 
 using Measurements = std::map<std::string, CostModel::Measurement>;
 void put_measurements(Attrs& fields, const Measurements& measurements);

@@ -13,6 +13,7 @@ Session::Session(const Graph& graph, const SessionOptions& options) {
                            : std::make_unique<LocalSession>(graph, options);
 }
 
+Session::Session(std::unique_ptr<detail::SessionState> state) : state_{std::move(state)} {}
 Session::Session(Session&& other) noexcept = default;
 
 Session& Session::operator=(Session&& other) noexcept {

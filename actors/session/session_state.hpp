@@ -17,6 +17,7 @@ class detail::SessionState {
   virtual ~SessionState() = default;
 
   static SessionState& of(const Session& session) { return session.state(); }
+  static Session wrap(std::unique_ptr<SessionState> state) { return Session{std::move(state)}; }
 
   const Graph& graph() const { return graph_; }
   const Runtime& runtime() const { return runtime_; }

@@ -9,7 +9,7 @@
 
 namespace actorflow {
 
-struct Piece {
+struct GraphPiece {
   size_t device = 0;
   GraphDef graph{};
   /// Which of the step's feeds and fetches it has, and their names in `graph`.
@@ -26,7 +26,7 @@ struct Piece {
 
 struct Partition {
   /// In order of device.
-  std::vector<Piece> pieces;
+  std::vector<GraphPiece> pieces;
   /// In a training step, the device that commits first, once every piece has done all that can
   /// fail. Its commit is the step's.
   std::optional<size_t> arbiter{};

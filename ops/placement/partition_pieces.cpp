@@ -7,7 +7,7 @@
 
 namespace actorflow {
 
-Piece& PieceWriter::piece(size_t device) {
+GraphPiece& PieceWriter::piece(size_t device) {
   return drafts_.try_emplace(device, Draft{{device}}).first->second.piece;
 }
 
@@ -147,8 +147,8 @@ void PieceWriter::agree_on_commit(size_t arbiter, const std::set<size_t>& follow
   }
 }
 
-std::vector<Piece> PieceWriter::finish() && {
-  std::vector<Piece> pieces;
+std::vector<GraphPiece> PieceWriter::finish() && {
+  std::vector<GraphPiece> pieces;
   pieces.reserve(drafts_.size());
   for (auto& entry : drafts_) pieces.push_back(std::move(entry.second.piece));
   return pieces;

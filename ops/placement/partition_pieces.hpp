@@ -22,7 +22,7 @@ class PieceWriter {
     size_t receive;
   };
 
-  Piece& piece(size_t device);
+  GraphPiece& piece(size_t device);
   /// Returns its index in the piece.
   size_t add(size_t device, NodeDef def, Moment moment);
   NodeDef& def(size_t device, size_t index) { return piece(device).graph.nodes[index]; }
@@ -44,7 +44,7 @@ class PieceWriter {
   /// Lets `arbiter` commit when every piece is ready to, and `followers` after it.
   void agree_on_commit(size_t arbiter, const std::set<size_t>& followers);
 
-  std::vector<Piece> finish() &&;
+  std::vector<GraphPiece> finish() &&;
 
  private:
   /// A loop of one value, which gives a device's part of a loop its iterations.
@@ -57,7 +57,7 @@ class PieceWriter {
     std::vector<std::string> loose_ends{};
   };
   struct Draft {
-    Piece piece;
+    GraphPiece piece;
     /// For each node.
     std::vector<Moment> moments{};
     std::map<const Frame*, Driver> drivers{};

@@ -127,14 +127,14 @@ WireMessage HostedSession::declare(WireMessage request) {
 /// It has the plan's number, and this task's pieces.
 void HostedSession::enroll(const WireMessage& request) {
   HostedSteps::Pieces pieces;
-  for (const Piece& piece : pieces_in(request.fields)) {
+  for (const GraphPiece& piece : pieces_in(request.fields)) {
     for (const size_t task : pieces.emplace_back(compile(piece))->peer_tasks)
       peers_.connect(task, closing_.get_token());
   }
   steps_.add_plan(request.numbers.at(1), std::move(pieces));
 }
 
-std::shared_ptr<const HostedPiece> HostedSession::compile(const Piece& piece) {
+std::shared_ptr<const HostedPiece> HostedSession::compile(const GraphPiece& piece) {
   require(peers_.task_of(piece.device) == peers_.own_task(), "the piece is another task's");
   Program program;
   program.graph.import(piece.graph, {.allow_files = true});

@@ -35,7 +35,7 @@ class HostedSession {
   void begin(WireMessage request);
   WireMessage declare(WireMessage request);
   void enroll(const WireMessage& request);
-  std::shared_ptr<const HostedPiece> compile(const Piece& piece);
+  std::shared_ptr<const HostedPiece> compile(const GraphPiece& piece);
   WireMessage load_part(const WireMessage& request);
   WireMessage release(const WireMessage& request);
   WireMessage save_part(const WireMessage& request);

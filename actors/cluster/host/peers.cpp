@@ -19,7 +19,7 @@ Peers::Peers(detail::ClusterState& node, const LinkPtr& master_link, const WireM
          "the process there is {}: do all tasks have the same cluster?", node.name().to_string());
   }
   links_.at(master_) = master_link;
-  links_[own_] = node.switchboard().self();
+  links_[own_] = node.messenger().self();
 }
 
 std::vector<TaskName> Peers::tasks() const {
@@ -45,9 +45,9 @@ void Peers::connect(size_t task, const std::stop_token& stop) {
   const std::lock_guard dialling{dial_mutex_};
   if (link(task) || task < own_) return;
   try {
-    const auto deadline = Switchboard::Clock::now() + node_.options().peer_timeout;
-    const LinkPtr dialled = node_.switchboard().dial(addresses_[task], deadline, stop);
-    node_.switchboard().ask(dialled, message_of(Verb::greet, {session_, own_})).get();
+    const auto deadline = Messenger::Clock::now() + node_.options().peer_timeout;
+    const LinkPtr dialled = node_.messenger().dial(addresses_[task], deadline, stop);
+    node_.messenger().ask(dialled, message_of(Verb::greet, {session_, own_})).get();
     bind(task, dialled);
   } catch (const Error& error) {
     throw error.at("cannot reach " + names_[task]);

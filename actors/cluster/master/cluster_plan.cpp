@@ -4,8 +4,8 @@ namespace actorflow {
 
 ClusterPlan::ClusterPlan(const Roster& roster, Signature asked, const Partition& partition)
     : signature{std::move(asked)}, arbiter{partition.arbiter}, session_{roster.session()} {
-  std::map<size_t, std::vector<const Piece*>> pieces_by_task;
-  for (const Piece& piece : partition.pieces) {
+  std::map<size_t, std::vector<const GraphPiece*>> pieces_by_task;
+  for (const GraphPiece& piece : partition.pieces) {
     const size_t task = roster.task_of(piece.device);
     shares.push_back({piece.device, task, piece.fetches, piece.follows_arbiter});
     pieces_by_task[task].push_back(&piece);
@@ -15,7 +15,7 @@ ClusterPlan::ClusterPlan(const Roster& roster, Signature asked, const Partition&
   Roster::Messages requests;
   for (const auto& [task, pieces] : pieces_by_task) {
     std::set<int64_t> feeds;
-    for (const Piece* piece : pieces) feeds.insert(piece->feeds.begin(), piece->feeds.end());
+    for (const GraphPiece* piece : pieces) feeds.insert(piece->feeds.begin(), piece->feeds.end());
     feeds_by_task[task].assign(feeds.begin(), feeds.end());
     put_pieces((requests[task] = roster.message(Verb::enroll, {id})).fields, pieces);
     links_.push_back(roster.seats()[task].link);

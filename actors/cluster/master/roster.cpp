@@ -29,15 +29,15 @@ Roster::Roster(detail::ClusterState& node, const Graph& graph, const SessionOpti
 
 void Roster::dial() {
   constexpr std::chrono::seconds before_telling{3};
-  const auto start = Switchboard::Clock::now();
+  const auto start = Messenger::Clock::now();
   const auto deadline = start + node_.options().patience;
   for (Seat& seat : seats_) {
     try {
-      const auto soon = std::min(deadline, Switchboard::Clock::now() + before_telling);
+      const auto soon = std::min(deadline, Messenger::Clock::now() + before_telling);
       seat.link = node_.link_to(seat.name, soon, node_.stop_token());
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unavailable || node_.stop_token().stop_requested() ||
-          Switchboard::Clock::now() >= deadline) {
+          Messenger::Clock::now() >= deadline) {
         throw;
       }
       node_.warn(fmt::format("waiting for {} to start", describe_task(seat.name, seat.address)));
@@ -91,7 +91,7 @@ Roster::Messages Roster::for_each_task(const WireMessage& request) const {
 std::map<size_t, Result<WireMessage>> Roster::try_asking(Messages requests) const {
   std::map<size_t, std::future<WireMessage>> pending;
   for (auto& [task, request] : requests)
-    pending[task] = node_.switchboard().ask(seats_[task].link, std::move(request));
+    pending[task] = node_.messenger().ask(seats_[task].link, std::move(request));
   std::map<size_t, Result<WireMessage>> answers;
   for (auto& [task, answer] : pending) {
     try {

@@ -103,6 +103,9 @@ struct TrainResult {
   int64_t late_batches = 0;
   /// What this call's training steps sent, over all processes.
   Traffic traffic{};
+  /// How often this call carried on after it lost a task, and how often that was from a checkpoint.
+  int64_t recoveries = 0;
+  int64_t rollbacks = 0;
 };
 
 /// Trains, resuming from the job's folder if that holds a checkpoint. On the same hardware and

@@ -218,6 +218,7 @@ class Session {
 
  private:
   friend class detail::SessionState;
+  explicit Session(std::unique_ptr<detail::SessionState> state);
   detail::SessionState& state() const;
 
   std::unique_ptr<detail::SessionState> state_;

@@ -1,4 +1,4 @@
-#include "actors/cluster/switchboard.hpp"
+#include "actors/cluster/messenger.hpp"
 
 #include "actors/messaging/worker_pool.hpp"
 #include "schema/fail.hpp"
@@ -13,11 +13,13 @@ Error shutting_down() { return {ErrorCode::unavailable, "the process is leaving 
 
 }  // namespace
 
-class Switchboard::SelfLink final : public Link {
+class Messenger::SelfLink final : public Link {
  public:
-  explicit SelfLink(Switchboard& board) : board_{board} {}
+  explicit SelfLink(Messenger& messenger) : messenger_{messenger} {}
 
-  void send(WireMessage message) override { board_.receive(board_.self_, std::move(message)); }
+  void send(WireMessage message) override {
+    messenger_.receive(messenger_.self_, std::move(message));
+  }
   bool has_room() const override { return true; }
   void when_room(std::function<void()> then) override { then(); }
   bool is_open() const override { return true; }
@@ -25,15 +27,15 @@ class Switchboard::SelfLink final : public Link {
   std::string address() const override { return "this process"; }
 
  private:
-  Switchboard& board_;
+  Messenger& messenger_;
 };
 
-Switchboard::Switchboard(Handlers handlers)
+Messenger::Messenger(Handlers handlers)
     : handlers_{std::move(handlers)},
       self_{std::make_shared<SelfLink>(*this)},
       clerks_{std::make_unique<ThreadPool>(most_clerks)} {}
 
-void Switchboard::go_online(const NetworkOptions& options) {
+void Messenger::go_online(const NetworkOptions& options) {
   const auto on_message = [this](const LinkPtr& link, WireMessage message) {
     const RuntimeThread mark;
     receive(link, std::move(message));
@@ -48,7 +50,7 @@ void Switchboard::go_online(const NetworkOptions& options) {
   network_ = std::make_unique<Network>(options, NetworkHandlers{on_message, on_closed});
 }
 
-void Switchboard::close() {
+void Messenger::close() {
   std::unique_lock lock{mutex_};
   if (!closing_.request_stop()) return;
   std::unique_ptr<ThreadPool> clerks = std::move(clerks_);
@@ -58,8 +60,8 @@ void Switchboard::close() {
   network_.reset();
 }
 
-LinkPtr Switchboard::dial(const std::string& address, Clock::time_point deadline,
-                          const std::stop_token& stop) {
+LinkPtr Messenger::dial(const std::string& address, Clock::time_point deadline,
+                        const std::stop_token& stop) {
   if (const std::lock_guard lock{mutex_}; dialled_[address] && dialled_[address]->is_open())
     return dialled_[address];
   std::stop_source either;
@@ -77,7 +79,7 @@ LinkPtr Switchboard::dial(const std::string& address, Clock::time_point deadline
   return earlier;
 }
 
-std::future<WireMessage> Switchboard::ask(const LinkPtr& link, WireMessage request) {
+std::future<WireMessage> Messenger::ask(const LinkPtr& link, WireMessage request) {
   std::unique_lock lock{mutex_};
   request.numbers.push_back(++last_question_);
   std::future<WireMessage> answer =
@@ -90,19 +92,19 @@ std::future<WireMessage> Switchboard::ask(const LinkPtr& link, WireMessage reque
   return answer;
 }
 
-void Switchboard::post(std::function<void()> job) {
+void Messenger::post(std::function<void()> job) {
   const std::lock_guard lock{mutex_};
   if (clerks_) clerks_->post(std::move(job));
 }
 
-void Switchboard::receive(const LinkPtr& link, WireMessage message) {
+void Messenger::receive(const LinkPtr& link, WireMessage message) {
   require(!message.numbers.empty(), "a message of kind {} has no numbers", message.kind);
   if (verb_of(message) < Verb::reply) return handlers_.on_notice(link, std::move(message));
   if (verb_of(message) <= Verb::failure) return settle(link.get(), std::move(message));
   post([this, link, request = std::move(message)]() mutable { answer(link, std::move(request)); });
 }
 
-void Switchboard::answer(const LinkPtr& link, WireMessage request) const {
+void Messenger::answer(const LinkPtr& link, WireMessage request) const {
   const uint64_t question = request.numbers.back();
   request.numbers.pop_back();
   WireMessage reply;
@@ -117,7 +119,7 @@ void Switchboard::answer(const LinkPtr& link, WireMessage request) const {
   link->send(std::move(reply));
 }
 
-void Switchboard::settle(const Link* link, WireMessage answer) {
+void Messenger::settle(const Link* link, WireMessage answer) {
   const std::optional<Error> error = error_in(answer.fields);
   std::unique_lock lock{mutex_};
   const auto found = questions_.find(answer.numbers.back());
@@ -129,7 +131,7 @@ void Switchboard::settle(const Link* link, WireMessage answer) {
   promise.set_value(std::move(answer));
 }
 
-void Switchboard::fail_questions(const Link* link, const Error& error) {
+void Messenger::fail_questions(const Link* link, const Error& error) {
   const std::lock_guard lock{mutex_};
   for (auto next = questions_.begin(); next != questions_.end();) {
     if (link != nullptr && next->second.link != link) {

@@ -11,7 +11,7 @@ namespace actorflow {
 using LinkPtr = std::shared_ptr<Link>;
 
 /// Requests and their answers, over the network and within the process alike. Thread-safe.
-class Switchboard {
+class Messenger {
  public:
   using Clock = std::chrono::steady_clock;
 
@@ -23,10 +23,10 @@ class Switchboard {
     std::function<void(const LinkPtr&, const Error&)> on_closed;
   };
 
-  explicit Switchboard(Handlers handlers);
-  Switchboard(const Switchboard&) = delete;
-  Switchboard& operator=(const Switchboard&) = delete;
-  ~Switchboard() { close(); }
+  explicit Messenger(Handlers handlers);
+  Messenger(const Messenger&) = delete;
+  Messenger& operator=(const Messenger&) = delete;
+  ~Messenger() { close(); }
 
   /// Until then, it has only `self`.
   void go_online(const NetworkOptions& options);
