@@ -92,6 +92,10 @@ struct JobFile {
 
 TrainResult train(const JobFile& job, const TrainOptions& options);
 
+struct TableJob;
+/// The folder that `train_on_table` will use.
+std::filesystem::path table_job_folder(const TableJob& table, const TrainOptions& options);
+
 LayerSpec read_layer(const Settings& layer);
 LossSpec read_loss(const Settings& loss);
 OptimizerSpec read_optimizer(const Settings& optimizer);

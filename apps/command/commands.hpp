@@ -5,6 +5,8 @@
 #include <actorflow/model.hpp>
 #include <actorflow/table_job.hpp>
 
+#include "apps/command/cluster.hpp"
+
 namespace actorflow::command {
 
 struct TrainArguments {
@@ -13,6 +15,7 @@ struct TrainArguments {
   TableJob table;
   std::string device = "cpu";
   TrainOptions options;
+  ClusterArguments cluster;
   bool json = false;
 };
 void train(TrainArguments arguments);
@@ -32,6 +35,8 @@ struct RunArguments {
   LoadOptions load;
   /// Each is "TENSOR=FILE".
   std::vector<std::string> feeds;
+  /// Likewise, where the file has a value for each step.
+  std::vector<std::string> step_feeds;
   std::vector<std::string> fetches;
   std::vector<std::string> targets;
   std::vector<std::string> init;
@@ -40,7 +45,10 @@ struct RunArguments {
 
   std::string device = "cpu";
   std::string precision = "float32";
-  std::string local_cluster;
+  ClusterArguments cluster;
+  /// For a local cluster's tasks.json.
+  std::string folder;
+  bool compress = false;
   bool no_optimize = false;
   bool check_numerics = false;
   int threads = 0;
@@ -54,6 +62,7 @@ struct RunArguments {
   std::string native_file;
   bool list = false;
   bool parameters = false;
+  bool placement = false;
   bool json = false;
 };
 void run_graph(RunArguments arguments);

@@ -9,20 +9,26 @@
 namespace actorflow::command {
 
 /// CLI11 would take "010" as octal, and wrap a negative number into an unsigned one.
+inline int64_t parse_count(const std::string& flag, const std::string& text, int64_t least,
+                           int64_t most) {
+  int64_t count = -1;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, count).ptr == end && count >= least && count <= most)
+    return count;
+  const std::string range = most >= INT32_MAX
+                                ? "of " + std::to_string(least) + " or more"
+                                : "from " + std::to_string(least) + " to " + std::to_string(most);
+  throw CLI::ValidationError{flag, "needs a whole number " + range + ", not \"" + text + "\""};
+}
+
 template <class Target>
-void add_count(CLI::App& app, const std::string& flag, const std::string& placeholder,
-               Target& target, const std::string& help, int64_t most = INT64_MAX) {
-  const auto store = [&target, flag, most](const std::string& text) {
-    int64_t count = -1;
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, count).ptr != end || count < 0 || count > most) {
-      const std::string range =
-          most == INT64_MAX ? "of 0 or more" : "from 0 to " + std::to_string(most);
-      throw CLI::ValidationError{flag, "needs a whole number " + range + ", not \"" + text + "\""};
-    }
-    target = static_cast<Target>(count);
+CLI::Option* add_count(CLI::App& app, const std::string& flag, const std::string& placeholder,
+                       Target& target, const std::string& help, int64_t most = INT64_MAX,
+                       int64_t least = 0) {
+  const auto store = [&target, flag, least, most](const std::string& text) {
+    target = static_cast<Target>(parse_count(flag, text, least, most));
   };
-  app.add_option_function<std::string>(flag, store, help)->type_name(placeholder);
+  return app.add_option_function<std::string>(flag, store, help)->type_name(placeholder);
 }
 
 /// Bytes, or with K, M, G or T after the number, powers of 1024 of them.

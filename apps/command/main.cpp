@@ -4,6 +4,7 @@
 
 #include <actorflow/error.hpp>
 
+#include "apps/command/cluster_flags.hpp"
 #include "apps/command/commands.hpp"
 #include "apps/command/data.hpp"
 #include "apps/command/flags.hpp"
@@ -61,15 +62,6 @@ void add_table_job(CLI::App& app, TableJob& table) {
       app.add_option("--label", table.label, "What to predict: a name, or a position from 1")
           ->type_name("COLUMN"));
   add_files(app, "--test", table.test, "Tables to test on");
-  static const std::map<std::string, TableTask> tasks{{"binary", TableTask::binary},
-                                                      {"multiclass", TableTask::multiclass},
-                                                      {"regression", TableTask::regression}};
-  app.add_option_function<std::string>(
-         "--task", [&table](const std::string& name) { table.task = tasks.at(name); },
-         "binary, multiclass or regression (default: inferred)")
-      ->type_name("TASK")
-      ->check(check_form("binary, multiclass or regression",
-                         [](const std::string& text) { return tasks.contains(text); }));
   add_columns(app, "--numeric", table.numeric, "Read a column as numbers");
   add_columns(app, "--categorical", table.categorical, "Read a column as categories");
   add_columns(app, "--ignore", table.ignore, "Leave a column out");
@@ -85,6 +77,31 @@ void add_table_job(CLI::App& app, TableJob& table) {
     option->group("Training on a table, with no job file");
     if (option != data) option->needs(data);
   }
+}
+
+/// --task names a cluster's task or a table's, and may be given once for each.
+void add_task(CLI::App& app, TrainArguments& arguments) {
+  static const std::map<std::string, TableTask> kinds{{"binary", TableTask::binary},
+                                                      {"multiclass", TableTask::multiclass},
+                                                      {"regression", TableTask::regression}};
+  const auto store = [&arguments](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const bool is_kind = kinds.contains(text);
+      if (is_kind ? arguments.table.task.has_value() : arguments.cluster.options.task.has_value())
+        throw CLI::ValidationError{"--task", "is given twice"};
+      if (is_kind) arguments.table.task = kinds.at(text);
+      if (!is_kind) set_task(arguments.cluster, text);
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--task", store,
+         "With --cluster, which task this is, as in worker:1. With --data, binary, multiclass or "
+         "regression (default: inferred)")
+      ->type_name("TASK")
+      ->allow_extra_args(false)
+      ->check(check_form("JOB:N, binary, multiclass or regression", [](const std::string& text) {
+        return kinds.contains(text) || text.find(':') != std::string::npos;
+      }));
 }
 
 void add_train(CLI::App& app, TrainArguments& arguments) {
@@ -116,11 +133,16 @@ void add_train(CLI::App& app, TrainArguments& arguments) {
   train_app.add_flag("--no-optimize{false}", options.optimize, "Only prune the graph");
   train_app.add_flag("--json", arguments.json,
                      "End with the results as one line of JSON on stdout");
+  add_task(train_app, arguments);
+  add_training_flags(train_app, arguments.cluster, options.overrides);
   add_table_job(train_app, arguments.table);
   train_app.footer("Ctrl-C or SIGTERM saves and exits. Run the same command again to go on.");
-  train_app.callback([&arguments] {
+  train_app.callback([&train_app, &arguments] {
     if (arguments.job_file.empty() == arguments.table.data.empty())
       throw CLI::ValidationError{"train", "needs either a job file, or --data and --label"};
+    if (arguments.table.task && arguments.table.data.empty())
+      throw CLI::ValidationError{"--task", "needs JOB:N, unless --data is given"};
+    read_task_environment(train_app, arguments.cluster);
     train(arguments);
   });
 }
@@ -161,11 +183,15 @@ void add_step_flags(CLI::App& app, RunArguments& arguments) {
   add_list("--init", "NODE", arguments.init, "Run this node once first; several run in order");
   app.add_flag("--init-all", arguments.init_all,
                "First give a native graph's variables their initial values");
+  const auto is_feed = check_form("TENSOR=FILE.npy", [](const std::string& text) {
+    const size_t sign = text.find('=');
+    return sign != std::string::npos && sign > 0 && sign + 1 < text.size();
+  });
   add_list("--feed", "TENSOR=FILE.npy", arguments.feeds, "Give a tensor this value")
-      ->check(check_form("TENSOR=FILE.npy", [](const std::string& text) {
-        const size_t sign = text.find('=');
-        return sign != std::string::npos && sign > 0 && sign + 1 < text.size();
-      }));
+      ->check(is_feed);
+  add_list("--feed-each", "TENSOR=FILE.npy", arguments.step_feeds,
+           "Give it the array's first row in the first step, and so on in a cycle")
+      ->check(is_feed);
   add_list("--fetch", "TENSOR", arguments.fetches,
            "Compute a tensor (default: the signature's outputs)");
   add_list("--target", "NODE", arguments.targets, "Run a node for its effect");
@@ -187,8 +213,6 @@ void add_runtime_flags(CLI::App& app, RunArguments& arguments) {
       ->check(check_form("float32, tf32 or bf16", [](const std::string& text) {
         return text == "float32" || text == "tf32" || text == "bf16";
       }));
-  app.add_option("--local-cluster", arguments.local_cluster, "Not in this build")
-      ->type_name("ps=P,worker=W");
   app.add_flag("--no-optimize", arguments.no_optimize, "Only prune the graph");
   app.add_flag("--check-numerics", arguments.check_numerics,
                "Stop at the first NaN or infinity, and name the node that made it");
@@ -217,7 +241,7 @@ void add_run(CLI::App& app, RunArguments& arguments) {
   add_runtime_flags(run_app, arguments);
   const auto add_path = [&](const char* flag, const char* placeholder, std::string& path,
                             const char* help) {
-    run_app.add_option(flag, path, help)
+    return run_app.add_option(flag, path, help)
         ->type_name(placeholder)
         ->check(check_form("a path", [](const std::string& text) { return !text.empty(); }));
   };
@@ -229,12 +253,21 @@ void add_run(CLI::App& app, RunArguments& arguments) {
            "Draw the graph, or what the fetches and targets need");
   add_path("--save-graph", "FILE", arguments.native_file,
            "Write it as a native graph, with its restored values");
+  add_session_flags(run_app, arguments.cluster);
+  add_path("--dir", "DIR", arguments.folder, "Where a local cluster keeps tasks.json")
+      ->needs("--local-cluster")
+      ->group(cluster_group);
+  run_app.add_flag("--compress", arguments.compress, "Send floats between tasks in 16 bits")
+      ->group(cluster_group);
+  run_app.add_flag("--placement", arguments.placement, "List the device of each node of the step");
   run_app.add_flag("--list", arguments.list, "List the signatures, inputs and outputs");
   run_app.add_flag("--parameters", arguments.parameters, "Count the parameters of each layer");
   run_app.add_flag("--json", arguments.json, "End with the results as one line of JSON on stdout");
-  run_app.callback([&arguments] {
-    if (arguments.steps == 0 && !arguments.fetches.empty() && arguments.graphviz_file.empty())
+  run_app.callback([&run_app, &arguments] {
+    if (arguments.steps == 0 && !arguments.fetches.empty() && arguments.graphviz_file.empty() &&
+        !arguments.placement)
       throw CLI::ValidationError{"--fetch", "needs at least one step"};
+    read_client_environment(run_app, arguments.cluster);
     run_graph(arguments);
   });
 }
@@ -268,11 +301,15 @@ int run(int argc, char** argv) {
   RunArguments run_arguments;
   CheckpointArguments checkpoint_arguments;
   DataArguments data_arguments;
+  NodeArguments node_arguments;
+  ControlArguments control_arguments;
   add_train(app, train_arguments);
   add_predict(app, predict_arguments);
   add_run(app, run_arguments);
   add_checkpoint(app, checkpoint_arguments);
   add_data(app, data_arguments);
+  add_node(app, node_arguments);
+  add_cluster(app, control_arguments);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -130,6 +130,7 @@ void ProgressDisplay::start(const TrainPlan& plan) {
                     with_commas(plan.parameters), with_commas(plan.training_records),
                     with_commas(plan.validation_records), plan.threads,
                     plan.threads == 1 ? "" : "s"));
+  if (!plan.distribution.empty()) note(plan.distribution);
   if (plan.resumed_from > 0)
     write(fmt::format("resuming from step {} in {}\n", plan.resumed_from, plan.folder.string()));
   last_shown_ = Clock::now();
@@ -145,6 +146,10 @@ void ProgressDisplay::step(const TrainProgress& progress) {
   if (!milestone && Clock::now() - last_shown_ < (on_terminal_ ? 100ms : 10'000ms)) return;
   write(milestone || !on_terminal_ ? line(progress) : bar(progress));
   last_shown_ = Clock::now();
+}
+
+void ProgressDisplay::evaluated(int64_t step, const Metrics& metrics) {
+  write(fmt::format("evaluator: step {}  {}\n", step, listed(metrics)));
 }
 
 void ProgressDisplay::report_input(const TrainResult& result) {

@@ -21,6 +21,8 @@ class ProgressDisplay {
   void name_job_file(const std::filesystem::path& file, bool edited);
   void start(const TrainPlan& plan);
   void step(const TrainProgress& progress);
+  void evaluated(int64_t step, const Metrics& metrics);
+  void note(const std::string& text) { write(text + "\n"); }
   void finish(const TrainResult& result);
   void warn(const std::string& message) { write("warning: " + message + "\n"); }
 

@@ -8,6 +8,9 @@
 #include "apps/command/commands.hpp"
 #include "apps/command/describe.hpp"
 #include "apps/command/json_line.hpp"
+#include "apps/command/local_cluster.hpp"
+#include "apps/command/own_program.hpp"
+#include "apps/command/step_times.hpp"
 
 namespace actorflow::command {
 namespace {
@@ -21,18 +24,32 @@ void refuse_missing_features(const RunArguments& arguments) {
   if (arguments.device != "cpu") refuse("this build has no GPU back end: use --device cpu");
   if (arguments.precision != "float32")
     refuse("this build computes in a graph's own dtypes: use --precision float32");
-  if (!arguments.local_cluster.empty())
-    refuse("this build runs in one process: leave out --local-cluster");
 }
 
-NamedTensors read_feeds(const std::vector<std::string>& feeds) {
-  NamedTensors values;
-  for (const std::string& feed : feeds) {
-    const size_t sign = feed.find('=');
-    const std::string name = feed.substr(0, sign);
-    if (!values.emplace(name, read_array(feed.substr(sign + 1))).second)
+/// By tensor, the values that the steps take in turn.
+using FedValues = std::map<std::string, Tensors>;
+
+Tensors rows_of(const Tensor& array, const std::string& file) {
+  const Shape& shape = array.shape();
+  if (shape.rank() == 0 || shape[0] == 0)
+    throw Error{ErrorCode::invalid_argument, file + " has no rows to feed the steps with"};
+  Tensors rows;
+  for (int64_t row = 0; row < shape[0]; ++row)
+    rows.push_back(array.rows(row, row + 1).reshaped(shape.slice(1, shape.rank())));
+  return rows;
+}
+
+FedValues read_feeds(const RunArguments& arguments) {
+  FedValues values;
+  const auto add = [&](const std::string& feed, bool by_row) {
+    const std::string name = feed.substr(0, feed.find('='));
+    const std::string file = feed.substr(name.size() + 1);
+    const Tensor array = read_array(file);
+    if (!values.emplace(name, by_row ? rows_of(array, file) : Tensors{array}).second)
       throw Error{ErrorCode::invalid_argument, fmt::format("\"{}\" is fed twice", name)};
-  }
+  };
+  for (const std::string& feed : arguments.feeds) add(feed, false);
+  for (const std::string& feed : arguments.step_feeds) add(feed, true);
   return values;
 }
 
@@ -41,42 +58,18 @@ Operation find_node(const Graph& graph, const std::string& name) {
   return graph.operation(TensorName::parse(name.substr(name.starts_with('^') ? 1 : 0)).node);
 }
 
-/// Keeps a bounded, evenly spaced sample of the steps' times.
-class StepTimes {
- public:
-  void add(Clock::duration time) {
-    if (steps_++ % stride_ != 0) return;
-    microseconds_.push_back(std::chrono::duration<double, std::micro>{time}.count());
-    if (microseconds_.size() < capacity) return;
-    for (size_t i = 0; i < capacity / 2; ++i) microseconds_[i] = microseconds_[2 * i];
-    microseconds_.resize(capacity / 2);
-    stride_ *= 2;
-  }
-
-  /// Null if there was no step.
-  Json median() {
-    const size_t count = microseconds_.size();
-    std::sort(microseconds_.begin(), microseconds_.end());
-    return count == 0 ? Json()
-                      : Json((microseconds_[(count - 1) / 2] + microseconds_[count / 2]) / 2);
-  }
-
- private:
-  static constexpr size_t capacity = size_t{1} << 16;
-  std::vector<double> microseconds_;
-  int64_t steps_ = 0;
-  int64_t stride_ = 1;
-};
-
 class Runner {
  public:
-  Runner(const RunArguments& arguments, LoadedGraph loaded, const NamedTensors& values)
+  Runner(const RunArguments& arguments, LoadedGraph loaded, const FedValues& values)
       : arguments_{arguments}, loaded_{std::move(loaded)}, fetch_names_{arguments.fetches} {
-    for (const auto& [name, value] : values) {
+    for (const auto& [name, given] : values) {
       const Output tensor = loaded_.input(name);
       // NumPy has no bfloat16.
-      const bool narrow = tensor.dtype() == DType::bfloat16 && value.dtype() == DType::float32;
-      feeds_.push_back({tensor, narrow ? value.cast(DType::bfloat16) : value});
+      const bool narrow = tensor.dtype() == DType::bfloat16 && given[0].dtype() == DType::float32;
+      Tensors& cycle = feed_cycles_.emplace_back();
+      for (const Tensor& value : given)
+        cycle.push_back(narrow ? value.cast(DType::bfloat16) : value);
+      feeds_.push_back({tensor, cycle[0]});
     }
     for (const std::string& name : arguments.init) init_.push_back(find_node(loaded_.graph, name));
     for (const std::string& name : arguments.targets)
@@ -88,8 +81,9 @@ class Runner {
   void run() {
     describe();
     Json report{{"median_step_us", nullptr}, {"steps", 0}, {"fetches", Json::array()}};
-    if (has_step() || !init_.empty() || !arguments_.variables_file.empty()) {
-      compute(report);
+    if (has_step() || !init_.empty() || !arguments_.variables_file.empty() ||
+        (arguments_.placement && has_outputs())) {
+      place_and_compute(report);
     } else if (!only_looks()) {
       throw Error{ErrorCode::invalid_argument,
                   "there is nothing to run: give --fetch or --target. --list shows the choices"};
@@ -98,7 +92,14 @@ class Runner {
   }
 
  private:
-  bool has_step() const { return arguments_.steps > 0 && !(fetches_.empty() && targets_.empty()); }
+  bool has_outputs() const { return !fetches_.empty() || !targets_.empty(); }
+  bool has_step() const { return arguments_.steps > 0 && has_outputs(); }
+
+  Outputs fed_tensors() const {
+    Outputs tensors;
+    for (const Feed& feed : feeds_) tensors.push_back(feed.tensor);
+    return tensors;
+  }
 
   /// Whether there is a use for the command besides a step.
   bool only_looks() const {
@@ -109,7 +110,9 @@ class Runner {
 
   void fetch_signature() {
     const auto signature = loaded_.signatures.find(loaded_.signature);
-    if (signature == loaded_.signatures.end() || (only_looks() && feeds_.empty())) return;
+    if (signature == loaded_.signatures.end() ||
+        (only_looks() && feeds_.empty() && !arguments_.placement))
+      return;
     for (const auto& output : signature->second.outputs) fetch_names_.push_back(output.first);
   }
 
@@ -118,21 +121,40 @@ class Runner {
     if (arguments_.parameters) std::cout << parameter_table(parameters_by_layer(loaded_.graph));
     if (!arguments_.native_file.empty()) loaded_.graph.save(arguments_.native_file);
     if (arguments_.graphviz_file.empty()) return;
-    Program program{loaded_.graph, {}, fetches_, targets_};
-    for (const Feed& feed : feeds_) program.feeds.push_back(feed.tensor);
-    if (!fetches_.empty() || !targets_.empty()) program = prune(program);
+    Program program{loaded_.graph, fed_tensors(), fetches_, targets_};
+    if (has_outputs()) program = prune(program);
     if (!(std::ofstream{arguments_.graphviz_file} << to_graphviz(program.graph)).flush())
       throw Error{ErrorCode::unavailable, "cannot write " + arguments_.graphviz_file};
   }
 
-  void compute(Json& report) {
+  void place_and_compute(Json& report) {
+    ClusterArguments cluster = arguments_.cluster;
+    cluster.options.threads = arguments_.threads;
+    cluster.options.memory_limit = arguments_.load.memory_limit;
+    cluster.options.on_warning = warn;
+    if (!cluster.local.empty()) {
+      cluster.options.task = TaskName{"worker", 0};
+      LocalCluster local{{.cluster = cluster, .folder = arguments_.folder}};
+      local.run([&](const Cluster& own, const std::stop_token& lost) {
+        compute({.cluster = own}, lost, report);
+      });
+    } else if (!cluster.options.spec.empty()) {
+      compute({.cluster = Cluster{cluster.options}}, {}, report);
+    } else {
+      compute({.runtime = Runtime{arguments_.threads, arguments_.load.memory_limit}}, {}, report);
+    }
+  }
+
+  void compute(const SessionOptions& place, const std::stop_token& stop, Json& report) {
     if (!arguments_.out.empty()) std::filesystem::create_directories(arguments_.out);
     // Of TensorFlow's variables, only those that were restored have an initial value.
     const bool native = loaded_.format == LoadedGraph::Format::native;
     Session session{loaded_.graph,
                     {.initialize = !native || arguments_.init_all,
                      .seed = arguments_.seed,
-                     .runtime = Runtime{arguments_.threads, arguments_.load.memory_limit},
+                     .runtime = place.runtime,
+                     .cluster = place.cluster,
+                     .compress_floats = arguments_.compress,
                      .optimize = !arguments_.no_optimize,
                      .check_numerics = arguments_.check_numerics,
                      .soft_placement = true,
@@ -142,7 +164,9 @@ class Runner {
       options = RunOptions::within(std::chrono::duration_cast<Clock::duration>(
           std::chrono::duration<double>{arguments_.timeout}));
     }
+    options.stop = stop;
     initialize(session, options);
+    if (arguments_.placement && has_outputs()) show_placement(session, report);
     if (has_step()) run_steps(session, options, report);
     if (arguments_.variables_file.empty()) return;
     const NamedTensors variables = session.snapshot().variables;
@@ -168,17 +192,30 @@ class Runner {
     for (const Operation& operation : init_) session.run(feeds, {}, {operation}, options);
   }
 
+  void show_placement(Session& session, Json& report) const {
+    TextTable table{{"node", "op", "device"}};
+    for (const PlacedNode& node : session.placement(fed_tensors(), fetches_, targets_)) {
+      table.push_back({node.name, node.op, node.device.to_string()});
+      report["placement"].push_back(
+          {{"name", node.name}, {"op", node.op}, {"device", node.device.to_string()}});
+    }
+    std::cout << aligned(table, 3);
+  }
+
   void run_steps(Session& session, const RunOptions& options, Json& report) const {
     StepTimes times;
     Tensors values;
+    Feeds feeds = feeds_;
     for (int64_t step = 0; step < arguments_.steps; ++step) {
       // A fetched variable that is still held would have to be copied by its next update.
       values.clear();
+      for (size_t i = 0; i < feeds.size(); ++i)
+        feeds[i].value = feed_cycles_[i][step % std::ssize(feed_cycles_[i])];
       const Clock::time_point start = Clock::now();
-      values = session.run(feeds_, fetches_, targets_, options);
+      values = session.run(feeds, fetches_, targets_, options);
       times.add(Clock::now() - start);
     }
-    report["median_step_us"] = times.median();
+    report["median_step_us"] = times.median_us();
     report["steps"] = arguments_.steps;
     for (size_t i = 0; i < values.size(); ++i) {
       const Shape& shape = values[i].shape();
@@ -196,7 +233,9 @@ class Runner {
   const RunArguments& arguments_;
   LoadedGraph loaded_;
   std::vector<std::string> fetch_names_;
+  /// Those of the first step.
   Feeds feeds_;
+  std::vector<Tensors> feed_cycles_;
   Fetches fetches_;
   Targets init_;
   Targets targets_;
@@ -206,8 +245,11 @@ class Runner {
 
 void run_graph(RunArguments arguments) {
   refuse_missing_features(arguments);
-  const NamedTensors values = read_feeds(arguments.feeds);
-  for (const auto& [name, value] : values) arguments.load.feeds[name] = value.dtype();
+  const ClusterArguments& cluster = arguments.cluster;
+  if (!cluster.local.empty()) wait_passively();
+  arguments.load.keep_devices = !cluster.local.empty() || !cluster.options.spec.empty();
+  const FedValues values = read_feeds(arguments);
+  for (const auto& [name, given] : values) arguments.load.feeds[name] = given[0].dtype();
   Runner{arguments, load_graph(arguments.graph, arguments.load), values}.run();
 }
 

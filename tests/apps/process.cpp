@@ -20,6 +20,15 @@ Process::Process(Words arguments, const ProcessOptions& options) {
   std::vector<char*> argv;
   for (std::string& word : arguments) argv.push_back(word.data());
   argv.push_back(nullptr);
+  Words settings = options.environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view setting{*entry};
+    if (!setting.starts_with("TF_CONFIG=") && !setting.starts_with("ACTORFLOW_"))
+      settings.emplace_back(setting);
+  }
+  std::vector<char*> envp;
+  for (std::string& setting : settings) envp.push_back(setting.data());
+  envp.push_back(nullptr);
   const std::string out = scratch_ / "out";
   const std::string log = options.log_path.empty() ? (scratch_ / "log").string() : options.log_path;
   const rlimit limit{options.file_size_limit, options.file_size_limit};
@@ -27,10 +36,11 @@ Process::Process(Words arguments, const ProcessOptions& options) {
   pid_ = fork();
   if (pid_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (options.own_group) setpgid(0, 0);
     setrlimit(RLIMIT_FSIZE, &limit);
     dup2(open(out.c_str(), O_WRONLY | O_CREAT, 0600), STDOUT_FILENO);
     dup2(open(log.c_str(), O_WRONLY | O_CREAT | O_NOCTTY, 0600), STDERR_FILENO);
-    execv(argv[0], argv.data());
+    execve(argv[0], argv.data(), envp.data());
     _exit(127);
   }
   REQUIRE(pid_ > 0);
@@ -43,7 +53,7 @@ Process::~Process() {
 }
 
 bool Process::has_logged(const std::string& text) const {
-  return contents_of(scratch_ / "log").find(text) != std::string::npos;
+  return log().find(text) != std::string::npos;
 }
 
 void Process::signal(int number) const {

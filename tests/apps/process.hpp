@@ -24,6 +24,10 @@ struct ProcessOptions {
   rlim_t file_size_limit = RLIM_INFINITY;
   /// Where stderr goes, if not to `Exit::log`.
   std::string log_path{};
+  /// Each is "NAME=value". Of the test's own variables, those that describe a cluster are left out.
+  Words environment{};
+  /// Whether it leads a process group, as a shell's job does.
+  bool own_group = false;
 };
 
 /// The actorflow command, running. It is killed if it outlives this object or the test's process.
@@ -34,7 +38,9 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
+  std::string log() const { return contents_of(scratch_ / "log"); }
   bool has_logged(const std::string& text) const;
+  pid_t pid() const { return pid_; }
   void signal(int number) const;
   Exit wait();
 

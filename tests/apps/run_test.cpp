@@ -68,6 +68,16 @@ TEST_CASE_METHOD(RunCommand, "run: a native graph's variables are initialised on
   CHECK(run(native, {x, "--fetch", "y", "--init-all"}).out == "y: float32 [1, 1]\n  6.5\n");
 }
 
+TEST_CASE_METHOD(RunCommand, "run: --feed-each gives the steps an array's rows in a cycle") {
+  const auto sum_of = [&](const Tensor& rows) {
+    write_npy(scratch / "x.npy", rows);
+    return run("references.pb", {"--init", "init", "--feed-each=x=" + (scratch / "x.npy").string(),
+                                 "--steps", "4", "--fetch", "add"});
+  };
+  CHECK_THAT(sum_of(Tensor::of<float>({10, 200, 3000})).out, Contains("3221"));
+  check_failure(sum_of(Tensor::scalar(1.0F)), 1, "x.npy has no rows");
+}
+
 TEST_CASE_METHOD(RunCommand, "run: the seed decides random ops") {
   const auto draw = [](const std::string& seed) {
     return run("classifier.pb", {"--init", "init", "--fetch", "scores/kernel", "--seed", seed}).out;
@@ -100,7 +110,6 @@ TEST_CASE_METHOD(RunCommand,
   CHECK(with("--no-optimize").status == 0);
   check_failure(with("--device=gpu"), 1, "no GPU");
   check_failure(with("--precision=bf16"), 1, "--precision float32");
-  check_failure(with("--local-cluster=ps=1,worker=1"), 1, "one process");
   check_failure(with("--fetch=nothing"), 1, "\"nothing\"");
   check_failure(run("constants.pb", {}), 1, "nothing to run");
   for (const std::string flag : {"--precision=int8", "--steps=-1", "--steps=0", "--feed=x",

@@ -115,12 +115,16 @@ TrainResult train_inferred(const TableJob& table, TrainOptions options, const fs
 
 }  // namespace
 
+fs::path table_job_folder(const TableJob& table, const TrainOptions& options) {
+  return options.folder.empty() ? default_folder(table) : options.folder;
+}
+
 TrainResult train_on_table(const TableJob& table, const TrainOptions& options) {
   require(!table.data.empty(), "a table job needs a file to train on");
   require(table.reading.names.empty(), "columns can be named only in the job file");
   try {
     TrainOptions placed = options;
-    if (placed.folder.empty()) placed.folder = default_folder(table);
+    placed.folder = table_job_folder(table, options);
     const fs::path file = placed.folder / "job.toml";
     if (fs::exists(file) && is_edited(read_file(file))) return train_edited(table, placed, file);
     return train_inferred(table, placed, file);
