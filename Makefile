@@ -50,7 +50,7 @@ asan tsan:
 	$(call compile,$@,ON)
 	ctest --preset $@ $(ARGS)
 
-bench: build/venv/bench/ready ## Time actorflow beside PyTorch and tf.data
+bench: build/venv/bench/ready ## Time actorflow beside PyTorch and TensorFlow
 	$(need) build data
 	$(call compile,release,OFF)
 	build/venv/bench/bin/python apps/bench/compare.py build/release/bin $(ARGS)

@@ -1,41 +1,19 @@
 """actorflow beside its peers in one run. They take turns, so that the machine's drift hits all."""
 
 import argparse
-import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import cluster
+from measure import Outcome, run
 
 HERE = Path(__file__).resolve().parent
 WORKLOADS = ["predict", "mlp", "cnn"]
 INPUT_WORKLOADS = ["examples", "csv"]
 JOB = HERE.parent / "examples" / "fashion_mlp.toml"
-
-
-class Outcome(NamedTuple):
-    result: dict[str, Any]
-    peak_mb: float
-
-
-def run(*command: object) -> Outcome:
-    """Runs a command whose last line of output is JSON."""
-    words = [str(word) for word in command]
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(words, stdout=out, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        out.seek(0)
-        log.seek(0)
-        if process.returncode != 0:
-            sys.exit(f"error: {' '.join(words)} failed:\n{log.read()}")
-        result = json.loads(out.read().splitlines()[-1])
-    if "error" in result:
-        sys.exit(f"error: {' '.join(words)} failed: {result['error']}")
-    return Outcome(result, usage.ru_maxrss * 1024 / 1e6)
 
 
 def time_actorflow(binaries: Path, workload: str, seconds: float) -> Outcome:
@@ -126,7 +104,8 @@ def compare_job_loop(binaries: Path, rounds: int, seconds: float) -> None:
 
 
 def main() -> None:
-    every = [*WORKLOADS, *INPUT_WORKLOADS, "job"]
+    on_cluster = {f"cluster-{workload}": workload for workload in cluster.WORKLOADS}
+    every = [*WORKLOADS, *INPUT_WORKLOADS, "job", "cluster", *on_cluster, "scaling"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", type=Path, help="the folder that holds actorflow-bench")
     parser.add_argument("--only", nargs="+", choices=every, metavar="WORKLOAD")
@@ -143,6 +122,10 @@ def main() -> None:
         compare_inputs(args.binaries, inputs, args.rounds, args.seconds)
     if "job" in chosen:
         compare_job_loop(args.binaries, args.rounds, args.seconds)
+    if graphs := [name for key, name in on_cluster.items() if {key, "cluster"} & set(chosen)]:
+        cluster.compare_steps(args.binaries, graphs, args.rounds, args.seconds)
+    if "scaling" in chosen:
+        cluster.measure_scaling(args.binaries)
 
 
 if __name__ == "__main__":
