@@ -8,6 +8,8 @@ set_source_files_properties(command/main.cpp PROPERTIES
                             COMPILE_DEFINITIONS "ACTORFLOW_VERSION=\"${PROJECT_VERSION}\"")
 
 if(PROJECT_IS_TOP_LEVEL)
+  add_executable(deep-lstm examples/deep_lstm.cpp)
+  target_link_libraries(deep-lstm PRIVATE actorflow::actorflow)
   add_executable(actorflow-bench bench/actorflow_peer.cpp)
   target_link_libraries(actorflow-bench PRIVATE actorflow::actorflow fmt::fmt)
   add_executable(actorflow-bench-input bench/input_peer.cpp)

@@ -190,8 +190,11 @@ ImportedModel::ImportedModel(const ModelSpec& spec, Graph& graph, const Output& 
 void ImportedModel::initialize(Session& session) const {
   if (init_.empty()) return;
   const NamedTensors before = session.snapshot().variables;
-  for (const Operation& operation : init_) session.run(training_feeds_, {}, {operation});
-  Graph graph = output_.graph();
+  Graph graph = session.graph();
+  Feeds feeds = training_feeds_;
+  for (Feed& feed : feeds) feed.tensor = graph.output(feed.tensor.name());
+  for (const Operation& operation : init_)
+    session.run(feeds, {}, {graph.operation(operation.name())});
   Targets restore;
   for (const Variable& variable : graph.variables()) {
     const auto value = before.find(variable.name());

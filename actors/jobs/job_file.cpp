@@ -36,12 +36,15 @@ void read_data(const Settings& data, JobFile& job) {
   } else {
     job.training_files = read_files(data.table("train"));
   }
-  if (data.has("validation")) job.validation.files = read_files(data.table("validation"));
-  if (data.has("test")) job.test_files = read_files(data.table("test"));
   job.scale = data.number("scale", 1);
   job.offset = data.number("offset", 0);
   job.shuffle_buffer = data.integer("shuffle_buffer", 0, 0);
   if (data.has("stream")) job.stream = data.boolean("stream", false);
+}
+
+void read_evaluation_files(const Settings& data, JobFile& job) {
+  if (data.has("validation")) job.validation.files = read_files(data.table("validation"));
+  if (data.has("test")) job.test_files = read_files(data.table("test"));
 }
 
 void read_layers(const Settings& root, JobFile& job) {
@@ -156,17 +159,30 @@ JobFile JobFile::load(const std::filesystem::path& path, const TrainOptions& opt
 
 JobFile JobFile::read(const Settings& root, const TrainOptions& options) {
   root.allow({"seed", "data", "layers", "model", "loss", "optimizer", "training", "validation",
-              "checkpoints", "warm_start"});
+              "checkpoints", "warm_start", "cluster"});
   JobFile job;
+  job.source = root.source();
   job.seed = root.integer("seed", 0, 0);
   read_data(root.table("data"), job);
+  read_evaluation_files(root.table("data"), job);
   read_model(root, job);
   job.optimizer = read_optimizer(root.table("optimizer"));
   read_training(root.table("training"), job);
   read_validation(root.table("validation"), job);
   read_checkpoints(root.table("checkpoints"), job);
   if (root.has("warm_start")) job.warm_start = read_warm_start(root.table("warm_start"));
+  job.cluster = ClusterSettings::read(root.table("cluster"));
   apply_options(options, job);
+  return job;
+}
+
+JobFile JobFile::read_training_input(const Settings& root) {
+  JobFile job;
+  read_data(root.table("data"), job);
+  if (job.table) job.table->validation = job.table->test = {};
+  read_training(root.table("training"), job);
+  job.validation.holdout = root.table("validation").integer("holdout", 0, 0);
+  job.validation.holdout_place = root.table("validation").place("holdout");
   return job;
 }
 

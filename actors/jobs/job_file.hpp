@@ -2,7 +2,7 @@
 #pragma once
 
 #include <actorflow/job.hpp>
-#include <actorflow/session.hpp>
+#include <actorflow/strategy.hpp>
 
 #include "actors/jobs/imported_model.hpp"
 #include "actors/jobs/settings.hpp"
@@ -36,7 +36,7 @@ struct LossSpec {
 };
 
 /// Builds the training step. Schedules may be written in epochs, and so need their length.
-using OptimizerSpec = std::function<Operation(const Output& loss, int64_t steps_per_epoch)>;
+using OptimizerSpec = std::function<Operation(const Gradients&, int64_t steps_per_epoch)>;
 
 struct ValidationSpec {
   std::optional<DataFiles> files;
@@ -52,11 +52,25 @@ struct ValidationSpec {
   bool test_best = false;
 };
 
+/// The [cluster] table.
+struct ClusterSettings {
+  static ClusterSettings read(const Settings& cluster);
+
+  StrategyOptions strategy;
+  /// If not, a run that resumes goes on as it was.
+  bool names_strategy = false;
+  bool names_shard_policy = false;
+  std::string place;
+};
+
 struct JobFile {
   static JobFile load(const std::filesystem::path& path, const TrainOptions& options);
   /// The overrides are already in `root`.
   static JobFile read(const Settings& root, const TrainOptions& options);
+  /// Only what decides the training batches, so that no other file need exist.
+  static JobFile read_training_input(const Settings& root);
 
+  Settings::Source source;
   uint64_t seed = 0;
   /// If one of these is set, it takes the place of the array files.
   std::optional<TextSpec> text;
@@ -67,6 +81,8 @@ struct JobFile {
   double offset = 0;
   /// 0 is the default window.
   int64_t shuffle_buffer = 0;
+  /// If it holds a table's encoding, that is used, and no other is fitted or restored.
+  Attrs encoding;
   /// Whether records are read from their files in each epoch. By default, their size decides.
   std::optional<bool> stream;
 
@@ -82,6 +98,7 @@ struct JobFile {
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
   ValidationSpec validation;
+  ClusterSettings cluster;
 
   std::filesystem::path folder;
   int keep_checkpoints = 0;

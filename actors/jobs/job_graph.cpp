@@ -50,6 +50,7 @@ JobGraph::JobGraph(const JobFile& job, const JobData& data)
     input_ = training_input(graph_, data, job.batch_size);
     return input_.next();
   });
+  batch_ = batch;
   batch_labels_ = batch.back();
   batch.pop_back();
   if (table_) table_inputs_.emplace(*table_, job.table->embedding_units);
@@ -58,8 +59,6 @@ JobGraph::JobGraph(const JobFile& job, const JobData& data)
                 : predict(batch, true);
   require_outputs_fit(data, outputs.shape().slice(1, outputs.shape().rank()));
   training_loss_ = mean(job.loss.loss(outputs, as_targets(batch_labels_, outputs)));
-  if (imported_) training_step_ = imported_->updates();
-  training_step_.push_back(job.optimizer(training_loss_, steps_per_epoch_));
 
   const auto scope = graph_.name_scope("evaluation");
   for (size_t i = 0; !imported_ && i < batch.size(); ++i) {
@@ -162,17 +161,44 @@ StoredModel JobGraph::stored_model() const {
   return model;
 }
 
+TrainingModel JobGraph::model(int64_t steps_per_epoch) const {
+  const auto optimizer = [this, steps_per_epoch](const Gradients& gradients) {
+    return job_.optimizer(gradients, steps_per_epoch);
+  };
+  TrainingModel model{batch_, training_loss_, optimizer};
+  if (imported_) model.updates = imported_->updates();
+  for (const Feed& feed : training_feeds()) model.fed.push_back(feed.tensor);
+  return model;
+}
+
+void JobGraph::add_training_step() {
+  const TrainingModel alone = model(steps_per_epoch_);
+  const std::string& place = job_.model ? job_.model->place : job_.layers.back().place;
+  training_step_ = alone.updates;
+  training_step_.push_back(
+      alone.optimizer(located_at(place, [&] { return compute_gradients(alone.loss); })));
+}
+
+Program JobGraph::evaluation() const {
+  Program program{graph_, features_, {loss_, metric_, predictions_}};
+  program.feeds.push_back(labels_);
+  for (const Feed& feed : training_feeds()) program.feeds.push_back(feed.tensor);
+  return program;
+}
+
 void JobGraph::initialize(Session& session) const {
   if (imported_) imported_->initialize(session);
 }
 
 JobGraph::StepResult JobGraph::train(Session& session) const {
-  const auto [loss, labels] = session.run(imported_ ? imported_->feeds(true) : Feeds{},
-                                          {training_loss_, batch_labels_}, training_step_);
+  const auto [loss, labels] =
+      session.run(training_feeds(), {training_loss_, batch_labels_}, training_step_);
   return {labels.shape()[0], loss.item<float>()};
 }
 
-Metrics JobGraph::evaluate(Session& session, const Examples& examples) const {
+Metrics JobGraph::evaluate(Session& session, const Examples& examples, Fetches fetches) const {
+  const auto in_session = [&](const Output& x) { return session.graph().output(x.name()); };
+  if (fetches.empty()) fetches = {in_session(loss_), in_session(metric_), in_session(predictions_)};
   // With no backward pass, this takes about the memory of a training batch.
   const int64_t batch_size = 4 * std::min(job_.batch_size, examples.count);
   DatasetIterator pass =
@@ -189,7 +215,9 @@ Metrics JobGraph::evaluate(Session& session, const Examples& examples) const {
     for (size_t i = 0; i < features_.size(); ++i)
       feeds.push_back({features_[i], batch[i].cast(features_[i].dtype())});
     feeds.push_back({labels_, batch.back().cast(DType::float64)});
-    const auto [loss, metric, predictions] = session.run(feeds, {loss_, metric_, predictions_});
+    for (Feed& feed : feeds) feed.tensor = in_session(feed.tensor);
+    const auto [loss, metric, predictions] =
+        session.run(feeds, {fetches[0], fetches[1], fetches[2]});
     if (scores) scores->add(predictions, batch.back());
     loss_sum += loss.item<double>() * static_cast<double>(count);
     metric_sum += metric.item<double>() * static_cast<double>(count);

@@ -24,11 +24,22 @@ class JobGraph {
   int64_t parameter_count() const;
   StoredModel stored_model() const;
 
+  /// For a strategy, which adds the training step itself.
+  TrainingModel model(int64_t steps_per_epoch) const;
+  Feeds training_feeds() const { return imported_ ? imported_->feeds(true) : Feeds{}; }
+  /// For `train`.
+  void add_training_step();
+  /// What evaluation feeds and fetches.
+  Program evaluation() const;
+
+  // The session's graph is this one, or one that has its nodes under the same names.
+
   /// For a session that was not restored.
   void initialize(Session& session) const;
   /// Trains on the next batch.
   StepResult train(Session& session) const;
-  Metrics evaluate(Session& session, const Examples& examples) const;
+  /// `fetches`, if any, take the place of those of `evaluation`.
+  Metrics evaluate(Session& session, const Examples& examples, Fetches fetches = {}) const;
 
  private:
   Output scaled(const Output& features) const;
@@ -43,6 +54,7 @@ class JobGraph {
   int64_t steps_per_epoch_;
   Graph graph_;
   Input input_;
+  Outputs batch_;
   Output batch_labels_;
   std::optional<TableInputs> table_inputs_;
   std::optional<ImportedModel> imported_;

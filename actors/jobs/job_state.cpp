@@ -4,9 +4,24 @@
 #include "schema/fail.hpp"
 
 namespace actorflow {
+namespace {
 
-JobState::JobState(const JobFile& job, const JobData& data, const StoredModel& stored)
-    : data_digest{data.digest} {
+/// What gives the positions of the replicas' inputs their meaning.
+std::string describe_sharing(const SharePlan& shares, int64_t batch_size) {
+  std::string text = fmt::format("{} replica{}", shares.replicas, shares.replicas == 1 ? "" : "s");
+  if (shares.takes_turns) text += " under async";
+  if (shares.policy != ShardPolicy::data)
+    text += fmt::format(", sharded by {}", to_string(shares.policy));
+  if (shares.takes_turns || shares.policy != ShardPolicy::data)
+    text += fmt::format(", in batches of {}", batch_size);
+  return text;
+}
+
+}  // namespace
+
+JobState::JobState(const JobFile& job, const JobData& data, const StoredModel& stored,
+                   const SharePlan& shares)
+    : shares{shares}, batch_size{job.batch_size}, data_digest{data.digest} {
   stored.store(for_predicting);
   if (data.table) {
     data.table->store(for_predicting);
@@ -43,6 +58,11 @@ void JobState::restore(const Attrs& metadata, const std::filesystem::path& folde
   if (const auto& stored = metadata.get<std::string>("job/input"); stored != input) {
     reject(fmt::format("was made with {}, but this job has {}", stored, input));
   }
+  const std::string sharing = describe_sharing(shares, batch_size);
+  if (const auto stored = metadata.get_or("job/sharing", describe_sharing({}, 0));
+      stored != sharing) {
+    reject(fmt::format("was made with {}, but this job has {}", stored, sharing));
+  }
   if (metadata.get<std::string>("job/data_digest") != data_digest && warn) {
     warn(fmt::format("the training data has changed since the checkpoint in {} was made",
                      folder.string()));
@@ -63,6 +83,10 @@ Attrs JobState::to_metadata() const {
                  {"job/loss", loss},
                  {"job/best_score", best_score},
                  {"job/validations_without_gain", validations_without_gain}};
+  if (shares.replicas > 1) {
+    shares.store(metadata);
+    metadata.set("job/sharing", describe_sharing(shares, batch_size));
+  }
   for (const auto& [name, value] : for_predicting) metadata.set(name, value);
   return metadata;
 }

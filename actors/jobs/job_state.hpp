@@ -4,13 +4,15 @@
 
 #include "actors/jobs/job_data.hpp"
 #include "actors/jobs/stored_model.hpp"
+#include "actors/strategies/share_plan.hpp"
 
 namespace actorflow {
 
 /// What a job keeps in each checkpoint's metadata, beside the session's own state.
 struct JobState {
   /// That of a job before its first step.
-  JobState(const JobFile& job, const JobData& data, const StoredModel& stored);
+  JobState(const JobFile& job, const JobData& data, const StoredModel& stored,
+           const SharePlan& shares);
 
   /// Throws unless `metadata` is from a job with the same model and input.
   void restore(const Attrs& metadata, const std::filesystem::path& folder,
@@ -21,6 +23,8 @@ struct JobState {
   Attrs for_predicting;
   std::string model;
   std::string input;
+  SharePlan shares;
+  int64_t batch_size;
   std::string data_digest;
   /// In committed steps.
   int64_t records = 0;

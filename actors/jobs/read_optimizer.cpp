@@ -9,7 +9,7 @@ namespace {
 
 /// From the initial rate, and the steps in the unit that the schedule is written in.
 using MakeSchedule = std::function<LearningRate(double rate, int64_t unit)>;
-using Minimize = std::function<Operation(const Output& loss, const LearningRate&, const Clipping&)>;
+using Minimize = std::function<Operation(const Gradients&, const LearningRate&, const Clipping&)>;
 
 int64_t in_steps(int64_t count, int64_t unit) {
   int64_t steps = 0;
@@ -73,12 +73,13 @@ std::function<LearningRate(double rate, int64_t steps_per_epoch)> read_schedule(
 
 template <class Optimizer>
 Minimize minimizing(const Optimizer& optimizer) {
-  return [optimizer](const Output& loss, const LearningRate& rate, const Clipping& clipping) {
-    Optimizer tuned = optimizer;
-    tuned.learning_rate = rate;
-    tuned.clipping = clipping;
-    return tuned.minimize(loss);
-  };
+  return
+      [optimizer](const Gradients& gradients, const LearningRate& rate, const Clipping& clipping) {
+        Optimizer tuned = optimizer;
+        tuned.learning_rate = rate;
+        tuned.clipping = clipping;
+        return tuned.apply(gradients);
+      };
 }
 
 Minimize sgd(const Settings& /*settings*/) { return minimizing(Sgd{}); }
@@ -146,11 +147,11 @@ OptimizerSpec read_optimizer(const Settings& optimizer) {
   const Clipping clipping{not_negative("clip_value", 0), not_negative("clip_norm", 0),
                           not_negative("clip_global_norm", 0)};
   return [=, minimize = kind.read(optimizer),
-          schedule = read_schedule(optimizer.table("schedule"))](const Output& loss,
+          schedule = read_schedule(optimizer.table("schedule"))](const Gradients& gradients,
                                                                  int64_t steps_per_epoch) {
     const LearningRate scheduled =
         located_at(optimizer.place("schedule"), [&] { return schedule(rate, steps_per_epoch); });
-    return located_at(optimizer.place(), [&] { return minimize(loss, scheduled, clipping); });
+    return located_at(optimizer.place(), [&] { return minimize(gradients, scheduled, clipping); });
   };
 }
 

@@ -145,7 +145,7 @@ struct Settings::Document {
     return name.empty() ? &root : root.at_path(name).node();
   }
 
-  std::filesystem::path file;
+  Source source;
   toml::table root;
 };
 
@@ -209,8 +209,13 @@ Settings Settings::parse(const std::filesystem::path& file,
 
 Settings Settings::parse_text(const std::filesystem::path& file, const std::string& text,
                               const std::vector<std::string>& overrides) {
-  const auto document = std::make_shared<Document>(Document{file, parse_document(file, text)});
-  for (const std::string& assignment : overrides) {
+  return parse(Source{file, text, overrides});
+}
+
+Settings Settings::parse(const Source& source) {
+  const auto document =
+      std::make_shared<Document>(Document{source, parse_document(source.file, source.text)});
+  for (const std::string& assignment : source.overrides) {
     try {
       apply_override(document->root, assignment);
     } catch (const Error& error) {
@@ -219,6 +224,8 @@ Settings Settings::parse_text(const std::filesystem::path& file, const std::stri
   }
   return {document, ""};
 }
+
+const Settings::Source& Settings::source() const { return document_->source; }
 
 std::string Settings::name_of(std::string_view key) const {
   return fmt::format("{}{}{}", name_, name_.empty() || key.empty() ? "" : ".", key);
@@ -241,7 +248,7 @@ std::string Settings::place(std::string_view key) const {
   const toml::node* table = document_->find(name_);
   const toml::node* node = table == nullptr ? nullptr : table->as_table()->get(key);
   if (node == nullptr) node = table;
-  const std::string file = document_->file.string();
+  const std::string file = source().file.string();
   if (node == nullptr || node == &document_->root) return file;
   return node->source().path ? fmt::format("{}:{}", file, node->source().begin.line)
                              : file + " with --set";
@@ -308,11 +315,17 @@ std::string Settings::choice(std::string_view key, const Names& choices,
   return chosen;
 }
 
+std::filesystem::path Settings::folder_of(std::string_view key) const {
+  const bool is_in_file = value(key).present().source().path != nullptr;
+  const std::filesystem::path& base = source().working_folder;
+  return is_in_file ? base / source().file.parent_path() : base;
+}
+
 std::filesystem::path Settings::located(std::string_view key,
                                         const std::filesystem::path& given) const {
   if (given.empty()) reject(key, "is empty");
-  const std::filesystem::path folder = document_->file.parent_path();
-  if (!value(key).present().source().path || folder.empty()) return given;
+  const std::filesystem::path folder = folder_of(key);
+  if (folder.empty()) return given;
   return given == "." ? folder : folder / given;
 }
 
@@ -323,7 +336,7 @@ std::vector<std::filesystem::path> Settings::paths(std::string_view key) const {
   for (const std::string& given : texts(key)) {
     const std::filesystem::path path = located(key, given);
     const bool is_in_folder = path != given && given != ".";
-    all.push_back(is_in_folder ? pattern_in(document_->file.parent_path(), given) : path);
+    all.push_back(is_in_folder ? pattern_in(folder_of(key), given) : path);
   }
   return all;
 }

@@ -17,6 +17,15 @@ class Settings {
  public:
   using Names = std::vector<std::string_view>;
 
+  /// All that was parsed, for another process to parse.
+  struct Source {
+    std::filesystem::path file;
+    std::string text;
+    std::vector<std::string> overrides;
+    /// Where relative paths start from, in `file` and in overrides. Empty is the current folder.
+    std::filesystem::path working_folder{};
+  };
+
   /// Each override is "dotted.key=value", where a number picks from a list of tables.
   static Settings parse(const std::filesystem::path& file,
                         const std::vector<std::string>& overrides);
@@ -24,6 +33,9 @@ class Settings {
   /// Likewise, for the text that `file` is to have.
   static Settings parse_text(const std::filesystem::path& file, const std::string& text,
                              const std::vector<std::string>& overrides);
+
+  static Settings parse(const Source& source);
+  const Source& source() const;
 
   /// Throws for any other key, suggesting the nearest of these.
   void allow(const Names& keys) const;
@@ -68,6 +80,8 @@ class Settings {
       : document_{std::move(document)}, name_{std::move(name)} {}
   std::string name_of(std::string_view key) const;
   Value value(std::string_view key) const;
+  /// That which the key's relative paths start from.
+  std::filesystem::path folder_of(std::string_view key) const;
   std::filesystem::path located(std::string_view key, const std::filesystem::path& given) const;
 
   std::shared_ptr<const Document> document_;

@@ -1,8 +1,10 @@
 // The training loop.
 #include <cmath>
 
-#include "actors/jobs/job_graph.hpp"
+#include "actors/jobs/job_evaluator.hpp"
+#include "actors/jobs/job_replicas.hpp"
 #include "actors/jobs/job_state.hpp"
+#include "actors/jobs/step_times.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -18,19 +20,16 @@ class Trainer {
         options_{options},
         data_{JobData::load(job, options)},
         graph_{job, data_},
-        state_{job, data_, graph_.stored_model()},
-        session_{graph_.graph(),
-                 {.checkpoints = job.folder,
-                  .keep_checkpoints = job.keep_checkpoints,
-                  .warm_start = job.warm_start,
-                  .seed = job.seed,
-                  .runtime = Runtime{job.threads},
-                  .optimize = options.optimize,
-                  .check_numerics = options.check_numerics,
-                  .on_warning = options.on_warning}} {
+        replicas_{JobReplicas::if_needed(job, data_, graph_, options)},
+        state_{job, data_, graph_.stored_model(), replicas_ ? replicas_->shares() : SharePlan{}},
+        session_{open_session()} {
     if (session_.restored()) resume(*session_.restored());
     if (!session_.restored()) graph_.initialize(session_);
-    first_step_ = session_.step();
+    if (replicas_) {
+      replicas_->strategy().start(session_);
+      evaluator_ = JobEvaluator::if_needed(replicas_->strategy(), graph_, data_, session_, options);
+    }
+    step_ = first_step_ = session_.step();
     first_records_ = state_.records;
     last_step_ = find_last_step();
   }
@@ -39,18 +38,23 @@ class Trainer {
     if (options_.on_start) {
       options_.on_start({job_.folder, graph_.parameter_count(), data_.training.count,
                          data_.validation ? data_.validation->count : 0, first_step_,
-                         session_.runtime().threads(), parameters_by_layer(graph_.graph())});
+                         session_.runtime().threads(), parameters_by_layer(graph_.graph()),
+                         replicas_ ? replicas_->strategy().description() : ""});
     }
     started_ = Clock::now();
-    TrainResult result{.ending = loop(),
-                       .folder = job_.folder,
-                       .step = session_.step(),
-                       .resumed_from = first_step_};
-    if (saved_step_ != result.step) save({});
+    TrainResult result{
+        .ending = loop(), .folder = job_.folder, .step = step_, .resumed_from = first_step_};
+    if (saved_step_ != step_) save({}, true);
+    if (!saved_whole_) save(saved_score_, true);
     session_.wait_for_save();
     result.examples_per_second = examples_per_second();
     result.seconds = seconds_spent();
-    result.input = input_stats(session_, graph_.input());
+    result.input =
+        replicas_ ? replicas_->input_stats(session_) : input_stats(session_, graph_.input());
+    result.replicas = state_.shares.replicas;
+    result.median_step_seconds = step_times_.median_seconds();
+    result.late_batches = late_batches_;
+    if (replicas_) result.traffic = replicas_->traffic();
     result.input.bytes_read += data_.loading.bytes_read;
     result.input.skipped += data_.loading.skipped;
     result.records = state_.records;
@@ -58,14 +62,38 @@ class Trainer {
     result.unseen = data_.unseen;
     result.digest = digest(session_.snapshot().variables);
     result.tested_step = result.step;
-    if (data_.test && result.ending != Ending::interrupted) test(result);
+    if (result.ending == Ending::interrupted) return result;
+    if (data_.test) test(result);
+    if (evaluator_) evaluator_->report_all();
     return result;
   }
 
  private:
+  Session open_session() {
+    SessionOptions session{.checkpoints = job_.folder,
+                           .keep_checkpoints = job_.keep_checkpoints,
+                           .warm_start = job_.warm_start,
+                           .seed = job_.seed,
+                           .optimize = options_.optimize,
+                           .check_numerics = options_.check_numerics,
+                           .on_warning = options_.on_warning};
+    if (replicas_) {
+      session.cluster = replicas_->cluster();
+      session.compress_floats = replicas_->strategy().compresses_floats();
+    } else {
+      graph_.add_training_step();
+    }
+    if (!session.cluster) session.runtime = Runtime{job_.threads};
+    return Session{replicas_ ? replicas_->strategy().graph() : graph_.graph(), session};
+  }
+
+  bool is_on_cluster() const { return replicas_ && replicas_->cluster(); }
+
   void resume(const Checkpoint& checkpoint) {
     state_.restore(checkpoint.metadata, job_.folder, options_.on_warning);
     saved_step_ = checkpoint.step;
+    saved_score_ = checkpoint.score;
+    saved_whole_ = !is_on_cluster();
     if (session_.seed() == job_.seed) return;
     const std::string conflict = fmt::format("the run in {} began with seed {}, not {}",
                                              job_.folder.string(), session_.seed(), job_.seed);
@@ -76,32 +104,70 @@ class Trainer {
 
   int64_t records_in_epoch() const { return state_.records % data_.training.count; }
 
+  /// These two hold when no step is in flight. Shards may have empty batches at an epoch's end.
+  int64_t steps_left_in_epoch() const {
+    if (const auto steps = state_.shares.steps_per_epoch()) return *steps - step_ % *steps;
+    return (data_.training.count - records_in_epoch() - 1) / job_.batch_size + 1;
+  }
+  int64_t whole_epochs() const {
+    const auto steps = state_.shares.steps_per_epoch();
+    return steps ? step_ / *steps : state_.records / data_.training.count;
+  }
+
   int64_t find_last_step() const {
-    const int64_t size = data_.training.count;
+    const int64_t epoch_steps = state_.shares.steps_per_epoch().value_or(graph_.steps_per_epoch());
     const int64_t limit = job_.steps.value_or(INT64_MAX);
     if (!job_.epochs) return limit;
-    const int64_t later_epochs = *job_.epochs - state_.records / size - 1;
+    const int64_t later_epochs = *job_.epochs - whole_epochs() - 1;
     if (later_epochs < 0) return first_step_;
-    const int64_t epoch_end = first_step_ + (size - records_in_epoch() - 1) / job_.batch_size + 1;
-    if (later_epochs > (limit - epoch_end) / graph_.steps_per_epoch()) return limit;
-    return std::min(limit, epoch_end + later_epochs * graph_.steps_per_epoch());
+    const int64_t epoch_end = first_step_ + steps_left_in_epoch();
+    if (later_epochs > (limit - epoch_end) / epoch_steps) return limit;
+    return std::min(limit, epoch_end + later_epochs * epoch_steps);
   }
 
   Ending loop() {
     const int64_t patience = job_.validation.patience;
-    while (session_.step() < last_step_) {
+    while (step_ < last_step_) {
       if (patience > 0 && state_.validations_without_gain >= patience) return Ending::stopped_early;
       if (options_.stop.stop_requested()) return Ending::interrupted;
-      train_step();
-      after_step();
+      step_times_.resume();
+      if (replicas_) {
+        train_to_next_pause();
+      } else {
+        const auto [records, loss] = graph_.train(session_);
+        count_step({records, loss});
+        after_step(records_in_epoch() == 0);
+      }
     }
     return Ending::finished;
   }
 
-  void train_step() {
+  /// Steps may overlap, so they are run up to the next after which there is more to do.
+  void train_to_next_pause() {
+    const int64_t epoch_end = step_ + steps_left_in_epoch();
+    int64_t steps = std::min(last_step_, epoch_end) - step_;
+    for (const int64_t every :
+         {job_.checkpoint_every, data_.validation ? job_.validation.every_steps : 0}) {
+      if (every > 0) steps = std::min(steps, every - step_ % every);
+    }
+    const int64_t pause = step_ + steps;
+    const auto on_step = [&](const StepOutcome& outcome) {
+      count_step(outcome);
+      if (step_ < pause) report(progress_now());
+    };
+    replicas_->run(session_, steps, {graph_.training_feeds(), on_step, options_.stop});
+    if (step_ == pause) after_step(pause == epoch_end);
+  }
+
+  void count_step(const StepOutcome& outcome) {
+    step_times_.note_step();
+    ++step_;
+    late_batches_ += outcome.late_batches;
     const int64_t done = records_in_epoch();
-    const auto [count, loss] = graph_.train(session_);
+    const int64_t count = outcome.records;
+    const double loss = outcome.loss;
     if (!std::isfinite(loss)) diverged(fmt::format("the loss is {}", loss));
+    if (count == 0) return;
     const double share = static_cast<double>(count) / static_cast<double>(done + count);
     state_.loss = done == 0 ? loss : state_.loss + share * (loss - state_.loss);
     state_.records += count;
@@ -112,23 +178,33 @@ class Trainer {
          "training diverged at step {}, which was not saved: {}. Lower optimizer.learning_rate, or "
          "set "
          "optimizer.clip_global_norm",
-         session_.step(), sign);
+         step_, sign);
+  }
+
+  TrainProgress progress_now() const {
+    return {.step = step_,
+            .last_step = last_step_,
+            .epoch = (state_.records - 1) / data_.training.count + 1,
+            .records = state_.records,
+            .loss = state_.loss};
   }
 
   /// Validation comes first, so that a checkpoint holds what its step's validation found.
-  void after_step() {
-    TrainProgress progress{.step = session_.step(),
-                           .last_step = last_step_,
-                           .epoch = (state_.records - 1) / data_.training.count + 1,
-                           .ends_epoch = records_in_epoch() == 0,
-                           .records = state_.records,
-                           .loss = state_.loss};
+  void after_step(bool ends_epoch) {
+    TrainProgress progress = progress_now();
+    progress.ends_epoch = ends_epoch;
     const auto is_due = [&](int64_t every) {
       return every > 0 ? progress.step % every == 0 : progress.ends_epoch;
     };
     std::optional<double> score;
     if (data_.validation && is_due(job_.validation.every_steps)) score = validate(progress);
-    if (progress.best_so_far || is_due(job_.checkpoint_every)) save(score);
+    if (progress.best_so_far || is_due(job_.checkpoint_every))
+      save(score, step_ == last_step_ || (progress.best_so_far && job_.validation.test_best));
+    report(std::move(progress));
+  }
+
+  void report(TrainProgress progress) {
+    if (evaluator_) evaluator_->report_finished();
     if (!options_.on_step) return;
     progress.examples_per_second = examples_per_second();
     progress.seconds_left = seconds_spent() * static_cast<double>(last_step_ - progress.step) /
@@ -150,20 +226,27 @@ class Trainer {
     return std::isnan(score) ? std::nullopt : std::optional{score};
   }
 
-  /// A step's loss is from before its update, so it cannot vouch for the weights that are saved.
-  void require_finite_weights() {
+  std::optional<std::string> find_broken_weights() {
+    if (replicas_) return replicas_->find_broken_weights(session_);
     for (const auto& [name, tensor] : session_.snapshot().variables) {
       if (tensor.dtype() != DType::float32) continue;
       int broken = 0;
       for (const float value : tensor.values<float>()) broken |= std::isfinite(value) ? 0 : 1;
-      if (broken != 0) diverged(fmt::format("\"{}\" holds a NaN or an infinity", name));
+      if (broken != 0) return name;
     }
+    return std::nullopt;
   }
 
-  void save(std::optional<double> score) {
-    require_finite_weights();
-    session_.save({score, state_.to_metadata()});
-    saved_step_ = session_.step();
+  /// A checkpoint that is to predict must be `whole`: all in the job's own folder.
+  void save(std::optional<double> score, bool whole) {
+    // A step's loss is from before its update, so it cannot vouch for the weights that are saved.
+    if (const auto name = find_broken_weights())
+      diverged(fmt::format("\"{}\" holds a NaN or an infinity", *name));
+    session_.save({score, state_.to_metadata(), whole});
+    if (evaluator_ && saved_step_ != step_) evaluator_->offer(step_);
+    saved_step_ = step_;
+    saved_score_ = score;
+    saved_whole_ = whole || !is_on_cluster();
   }
 
   void test(TrainResult& result) {
@@ -192,9 +275,18 @@ class Trainer {
   const TrainOptions& options_;
   JobData data_;
   JobGraph graph_;
+  /// Null for one replica on one device.
+  std::unique_ptr<JobReplicas> replicas_;
   JobState state_;
   Session session_;
+  std::unique_ptr<JobEvaluator> evaluator_;
   std::optional<int64_t> saved_step_;
+  std::optional<double> saved_score_;
+  bool saved_whole_ = true;
+  /// The steps that have been counted, which the session may be ahead of.
+  int64_t step_ = 0;
+  int64_t late_batches_ = 0;
+  StepTimes step_times_;
   int64_t first_step_ = 0;
   int64_t first_records_ = 0;
   int64_t last_step_ = 0;

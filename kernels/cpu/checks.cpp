@@ -1,4 +1,6 @@
 #include <cmath>
+#include <condition_variable>
+#include <thread>
 
 #include "kernels/cpu/blocks.hpp"
 #include "kernels/cpu/text.hpp"
@@ -126,6 +128,18 @@ Kernel check_numerics(const KernelSetup& setup) {
   };
 }
 
+AsyncKernel sleep(const KernelSetup& setup) {
+  const std::chrono::duration<double> time{setup.attrs().get<double>("seconds")};
+  return [time](AsyncCall call) {
+    std::thread{[time, call = std::move(call)] {
+      std::mutex mutex;
+      std::unique_lock lock{mutex};
+      std::condition_variable_any{}.wait_for(lock, call.stop_token(), time, [] { return false; });
+      call.finish(Tensors{});
+    }}.detach();
+  };
+}
+
 }  // namespace
 
 std::vector<KernelDef> check_kernels() {
@@ -136,6 +150,7 @@ std::vector<KernelDef> check_kernels() {
       {"EnsureShape", reshaping},
       {"PreventGradient", reshaping},
       {"PrintV2", print_nothing},
+      {"Sleep", {}, sleep},
       {"Snapshot", reshaping},
       {"StringFormat", string_format},
   };

@@ -30,6 +30,12 @@ void print_shape(ShapeContext& c) {
   with_rank(c, 0, 0);
 }
 
+void sleep_shape(ShapeContext& c) {
+  const auto seconds = c.attrs().get<double>("seconds");
+  require(seconds >= 0 && seconds <= 86'400, "it can sleep for up to a day, not for {} seconds",
+          seconds);
+}
+
 void check_numerics_gradient(GradientContext& g) {
   g.set(0, [&] {
     return check_numerics(g.upstream(),
@@ -58,6 +64,7 @@ std::vector<OpDef> check_ops() {
       {"EnsureShape", 1, ensure_shape_shape, passed_on},
       {"PreventGradient", 1, unchanged, Gradient::Kind::refused},
       {"PrintV2", 1, print_shape, no_gradient, Effect::local},
+      {"Sleep", 0, sleep_shape, no_gradient, Effect::local},
       {"Snapshot", 1, unchanged, passed_on},
       {"StringFormat", Arity::at_least(0), format_shape, no_gradient},
   };

@@ -115,7 +115,7 @@ class JobWriter {
   std::string write(const Settings& root) && {
     write_keys(root, "");
     for (const char* name : {"data", "layers", "loss", "optimizer", "training", "validation",
-                             "checkpoints", "warm_start"}) {
+                             "checkpoints", "warm_start", "cluster"}) {
       if (root.has(name)) write_section(root, name);
     }
     return std::move(text_);

@@ -20,6 +20,7 @@ using SharedEncoding = std::shared_ptr<const TableEncoding>;
 constexpr size_t largest_table_in_memory = size_t{64} << 20;
 
 std::optional<Attrs> starting_metadata(const JobFile& job) {
+  if (job.encoding != Attrs{}) return job.encoding;
   try {
     return read_without_parts(job.folder).metadata;
   } catch (const Error& error) {

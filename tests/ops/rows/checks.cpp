@@ -20,6 +20,13 @@ Rows checks_rows() {
        },
        matrix()},
       {"PreventGradient", {matrix()}, [](In x) { return prevent_gradient(x[0]); }, matrix()},
+      {"Sleep",
+       {matrix()},
+       [](In x) {
+         return after(x[0].graph().add("Sleep", {}, {{"seconds", 1e-4}}),
+                      [&] { return identity(x[0]); });
+       },
+       matrix()},
       {"Snapshot", {matrix()}, raw("Snapshot"), matrix()},
       {"PrintV2",
        {Tensor::scalar(std::string{"text"}), matrix()},

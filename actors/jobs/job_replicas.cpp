@@ -1,0 +1,139 @@
+#include "actors/jobs/job_replicas.hpp"
+
+#include <actorflow/ops.hpp>
+
+#include "actors/jobs/job_recipe.hpp"
+#include "storage/checkpoint_db.hpp"
+
+namespace actorflow {
+namespace {
+
+/// Every checkpoint of a folder has the same. Damage is left for the session to report.
+std::optional<SharePlan> stored_shares(const std::filesystem::path& folder) try {
+  const CheckpointDb db = CheckpointDb::open_to_read(folder);
+  for (const CheckpointDb::Id id : db.newest_first()) {
+    try {
+      const Attrs metadata = db.manifest(id).metadata;
+      return metadata.contains("job/sharing") ? SharePlan::restore(metadata) : SharePlan{};
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+StrategyOptions settled_strategy(const JobFile& job, const TrainOptions& options) {
+  StrategyOptions strategy = job.cluster.strategy;
+  if (options.cluster) strategy.cluster = options.cluster->spec();
+  strategy.on_warning = options.on_warning;
+  // A job that was written for a cluster trains in one process too.
+  if (strategy.cluster.empty() && strategy.devices == 1) {
+    if (strategy.kind == StrategyKind::sync) strategy.backup_workers = 0;
+    if (strategy.sleep && strategy.sleep->worker > 0) strategy.sleep.reset();
+  }
+  if (const std::optional<SharePlan> stored = stored_shares(job.folder)) {
+    if (strategy.replicas == 0) strategy.replicas = stored->replicas;
+    if (!job.cluster.names_strategy && stored->takes_turns) strategy.kind = StrategyKind::async;
+    if (!job.cluster.names_shard_policy) strategy.shard = stored->policy;
+  }
+  strategy.replicas =
+      located_at(job.cluster.place, [&] { return ReplicaLayout::of(strategy).replicas; });
+  return strategy;
+}
+
+SharePlan plan_shares(const JobFile& job, const JobData& data, const StrategyOptions& strategy) {
+  return located_at(job.cluster.place, [&] {
+    return SharePlan::make(data.training_batches(job.batch_size), strategy.replicas, strategy);
+  });
+}
+
+}  // namespace
+
+std::unique_ptr<JobReplicas> JobReplicas::if_needed(const JobFile& job, const JobData& data,
+                                                    const JobGraph& graph,
+                                                    const TrainOptions& options) {
+  const StrategyOptions strategy = settled_strategy(job, options);
+  std::optional<Cluster> cluster;
+  if (!strategy.cluster.empty()) {
+    cluster = options.cluster;
+  } else if (strategy.devices > 1) {
+    cluster = Cluster{{.devices = strategy.devices, .threads = job.threads}};
+  } else if (strategy.replicas == 1 && strategy.steps_in_flight == 1 && !strategy.sleep) {
+    return nullptr;
+  }
+  return std::make_unique<JobReplicas>(job, data, graph, strategy, std::move(cluster));
+}
+
+JobReplicas::JobReplicas(const JobFile& job, const JobData& data, const JobGraph& graph,
+                         const StrategyOptions& strategy, std::optional<Cluster> cluster)
+    : cluster_{std::move(cluster)},
+      shares_{plan_shares(job, data, strategy)},
+      strategy_{graph.model(shares_.steps_per_epoch().value_or(graph.steps_per_epoch())), strategy,
+                shares_, strategy.cluster.empty() ? Attrs{} : job_recipe(job, data, shares_)} {
+  add_weight_checks();
+}
+
+void JobReplicas::add_weight_checks() {
+  const ReplicatedGraph& replicated = strategy_.replicated();
+  std::map<std::string, Output> handles;
+  for (const NodeList* nodes : {&replicated.step().compute, &replicated.step().update}) {
+    for (const Node* node : *nodes) {
+      if (!node->declares(ResourceInfo::Kind::variable)) continue;
+      const ResourceInfo& variable = *node->outputs[0].resource;
+      if (variable.components[0].dtype == DType::float32)
+        handles.emplace(variable.name, replicated.find("", Edge{node}));
+    }
+  }
+  Graph graph = replicated.graph();
+  const auto named = independent_scope(graph, "_checks/");
+  for (const auto& [name, handle] : handles) {
+    const auto there = graph.device_scope(handle.operation().def().device);
+    checked_names_.push_back(name);
+    are_finite_.push_back(all_true(is_finite(read_where_declared(handle))));
+  }
+}
+
+std::optional<std::string> JobReplicas::find_broken_weights(Session& session) const {
+  const Tensors verdicts = are_finite_.empty() ? Tensors{} : session.run({}, are_finite_);
+  for (size_t i = 0; i < verdicts.size(); ++i) {
+    if (!verdicts[i].item<bool>()) return checked_names_[i];
+  }
+  return std::nullopt;
+}
+
+std::map<std::string, Traffic> JobReplicas::sent_so_far() const {
+  std::map<std::string, Traffic> sent;
+  if (!cluster_ || cluster_->spec().empty()) return sent;
+  for (const TaskStatus& status : cluster_->status()) {
+    if (status.failure.empty()) sent[status.task.to_string()] = status.sent;
+  }
+  if (!cluster_->task()) sent[""] = cluster_->sent();
+  return sent;
+}
+
+void JobReplicas::run(Session& session, int64_t steps, const StrategyRun& options) {
+  const std::map<std::string, Traffic> before = sent_so_far();
+  strategy_.run(session, steps, options);
+  for (const auto& [task, after] : sent_so_far()) {
+    const auto earlier = before.find(task);
+    if (earlier == before.end() || after.bytes < earlier->second.bytes) continue;
+    traffic_.messages += after.messages - earlier->second.messages;
+    traffic_.bytes += after.bytes - earlier->second.bytes;
+  }
+}
+
+InputStats JobReplicas::input_stats(const Session& session) {
+  InputStats total;
+  for (const Input& input : strategy_.replicated().inputs()) {
+    const InputStats stats = actorflow::input_stats(session, input);
+    total.records += stats.records;
+    total.bytes_read += stats.bytes_read;
+    total.skipped += stats.skipped;
+    total.wait_seconds = std::max(total.wait_seconds, stats.wait_seconds);
+  }
+  return total;
+}
+
+}  // namespace actorflow

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "actors/jobs/job_graph.hpp"
+#include "actors/strategies/strategy_state.hpp"
+
+namespace actorflow {
+
+/// A job's strategy, and the cluster that it runs on.
+class JobReplicas {
+ public:
+  /// Null for one replica on one device, which needs no strategy. What the job leaves open is taken
+  /// from the checkpoint in its folder.
+  static std::unique_ptr<JobReplicas> if_needed(const JobFile& job, const JobData& data,
+                                                const JobGraph& graph, const TrainOptions& options);
+  JobReplicas(const JobFile& job, const JobData& data, const JobGraph& graph,
+              const StrategyOptions& strategy, std::optional<Cluster> cluster);
+
+  const SharePlan& shares() const { return shares_; }
+  detail::StrategyState& strategy() { return strategy_; }
+  /// Nothing if every replica is on the one device of this process.
+  const std::optional<Cluster>& cluster() const { return cluster_; }
+
+  void run(Session& session, int64_t steps, const StrategyRun& options);
+  /// During `run`, over all processes.
+  Traffic traffic() const { return traffic_; }
+  InputStats input_stats(const Session& session);
+  /// A variable that holds a NaN or an infinity. Each is looked at where it is.
+  std::optional<std::string> find_broken_weights(Session& session) const;
+
+ private:
+  void add_weight_checks();
+  /// By task. One that does not answer is left out.
+  std::map<std::string, Traffic> sent_so_far() const;
+
+  std::optional<Cluster> cluster_;
+  SharePlan shares_;
+  detail::StrategyState strategy_;
+  std::vector<std::string> checked_names_;
+  Fetches are_finite_;
+  Traffic traffic_;
+};
+
+}  // namespace actorflow
