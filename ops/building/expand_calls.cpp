@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "ops/building/stand_ins.hpp"
+#include "ops/placement/attributes.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -58,6 +59,34 @@ std::vector<size_t> changing_values(const FunctionDef& body) {
     if (i == 0 || !passes_on(body, identities, i)) changing.push_back(i);
   }
   return changing;
+}
+
+/// Gives a node that stands for a part of `call` the fields of its device that the node leaves
+/// unset. One that asks for no place of its own joins the call's colocation groups too.
+NodeDef placed_within(const NodeDef& call, NodeDef def) {
+  const auto* groups = call.attrs.find<Names>(attr::colocation);
+  if (groups != nullptr && def.device.empty() && !def.attrs.contains(attr::colocation)) {
+    def.attrs.set(attr::colocation, *groups);
+  }
+  if (def.device.empty()) {
+    def.device = call.device;
+  } else if (const DeviceName own = DeviceName::parse(def.device); !own.job) {
+    def.device = DeviceName::parse(call.device).overridden_by(own).to_string();
+  }
+  return def;
+}
+
+/// Makes the groups of a function's node name the nodes of this instance, and of no other.
+void rename_groups(NodeDef& def, const std::function<std::string(const std::string&)>& rename) {
+  const auto* groups = def.attrs.find<Names>(attr::colocation);
+  if (groups == nullptr) return;
+  Names renamed = *groups;
+  for (std::string& group : renamed) {
+    if (!group.starts_with(attr::colocation_prefix)) continue;
+    group =
+        std::string{attr::colocation_prefix} + rename(group.substr(attr::colocation_prefix.size()));
+  }
+  def.attrs.set(attr::colocation, std::move(renamed));
 }
 
 class Expander {
@@ -145,8 +174,12 @@ class Expander {
   /// Adds a node that joins the parts of `call`.
   TensorName joint(const NodeDef& call, std::string_view part, std::string op, Inputs inputs,
                    Names control_inputs = {}, Attrs attrs = {}) {
-    nodes_.push_back({fmt::format("{}/({})", call.name, part), std::move(op), std::move(inputs),
-                      std::move(control_inputs), call.device, std::move(attrs)});
+    nodes_.push_back(placed_within(call, {fmt::format("{}/({})", call.name, part),
+                                          std::move(op),
+                                          std::move(inputs),
+                                          std::move(control_inputs),
+                                          {},
+                                          std::move(attrs)}));
     return {nodes_.back().name};
   }
 
@@ -157,8 +190,12 @@ class Expander {
 
   void end(const NodeDef& call, Instance instance, const std::string& op = "IdentityN",
            Attrs attrs = {}) {
-    nodes_.push_back({call.name, op, std::move(instance.results), std::move(instance.effects),
-                      call.device, std::move(attrs)});
+    nodes_.push_back(placed_within(call, {call.name,
+                                          op,
+                                          std::move(instance.results),
+                                          std::move(instance.effects),
+                                          {},
+                                          std::move(attrs)}));
   }
 
   /// Copies the function's nodes. All but its constants then depend on `pivot`.
@@ -184,7 +221,7 @@ class Expander {
       if (given.contains(def.name)) continue;
       NodeDef copy = def;
       copy.name = prefix + def.name;
-      if (copy.device.empty()) copy.device = call.device;
+      rename_groups(copy, [&](const std::string& name) { return input_for({name}).node; });
       std::ranges::transform(def.inputs, copy.inputs.begin(), input_for);
       std::ranges::transform(def.control_inputs, copy.control_inputs.begin(), control_for);
       if (def.op != "Const" && std::ranges::none_of(def.inputs, is_guarded)) {
@@ -194,7 +231,7 @@ class Expander {
         copy.attrs.set("frame_name", prefix + *frame);
       }
       ++copied_;
-      add(std::move(copy));
+      add(placed_within(call, std::move(copy)));
     }
     Instance instance{{}, {pivot}};
     std::ranges::transform(function.results, std::back_inserter(instance.results), input_for);

@@ -170,13 +170,12 @@ void PlacementGroups::join_irregular_loops() {
 }
 
 void PlacementGroups::join_colocated(size_t position) {
-  constexpr std::string_view prefix = "loc:@";
   const Node& node = nodes_[position];
   const auto* entries = node.def.attrs.find<std::vector<std::string>>(attr::colocation);
   if (entries == nullptr || follows_resources(node) || assigned_by_[position] != absent) return;
   for (std::string_view name : *entries) {
-    if (!name.starts_with(prefix)) continue;
-    name.remove_prefix(prefix.size());
+    if (!name.starts_with(attr::colocation_prefix)) continue;
+    name.remove_prefix(attr::colocation_prefix.size());
     // If the named node was pruned, its variable stands for it, or else the first that names it.
     const auto resource = by_resource_.find(name);
     const size_t stand_in = resource != by_resource_.end() ? resource->second : position;
@@ -184,6 +183,8 @@ void PlacementGroups::join_colocated(size_t position) {
     Group& group = groups_[group_of(other)];
     if (!group.settled && !group.is_forced) group.settled = settled_device(name);
     if (try_join(other, position, options_.soft)) continue;
+    // TensorFlow gives a node the device that its group asked for, and not that of a variable.
+    if (follows_resources(nodes_[other]) && give_way(position, other)) continue;
     if ((*this)[other].is_forced || (*this)[position].is_forced) continue;
     report_conflict(other, position,
                     fmt::format("{} is colocated with \"{}\"", node.label(), name));
@@ -232,14 +233,15 @@ bool PlacementGroups::try_join(size_t a, size_t b, bool soft) {
   return both.has_value();
 }
 
+bool PlacementGroups::give_way(size_t loser, size_t winner) {
+  if ((*this)[loser].holds_state || (*this)[loser].settled) return false;
+  const DeviceConstraints::Id kernels = constraints_.kernels_of((*this)[loser].constraint);
+  const auto both = constraints_.both((*this)[winner].constraint, kernels, false);
+  if (both) unite(winner, loser, *both);
+  return both.has_value();
+}
+
 void PlacementGroups::force_join(size_t a, size_t b) {
-  const auto give_way = [&](size_t loser, size_t winner) {
-    if ((*this)[loser].holds_state || (*this)[loser].settled) return false;
-    const DeviceConstraints::Id kernels = constraints_.kernels_of((*this)[loser].constraint);
-    const auto both = constraints_.both((*this)[winner].constraint, kernels, false);
-    if (both) unite(winner, loser, *both);
-    return both.has_value();
-  };
   if (try_join(a, b, false) || give_way(b, a) || give_way(a, b) || try_join(a, b, options_.soft)) {
     groups_[group_of(a)].is_forced = true;
     return;

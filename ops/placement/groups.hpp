@@ -47,7 +47,9 @@ class PlacementGroups {
 
   /// Returns whether the two are one group now.
   bool try_join(size_t a, size_t b, bool soft);
-  /// Lets one constraint win, unless that would move state.
+  /// Likewise, dropping the device that `loser` asks for, unless that would move state.
+  bool give_way(size_t loser, size_t winner);
+  /// Lets either constraint win.
   void force_join(size_t a, size_t b);
   void unite(size_t a, size_t b, DeviceConstraints::Id constraint);
   void report_conflict(size_t a, size_t b, std::string_view reason);

@@ -21,12 +21,15 @@ struct Outlet {
   bool is_mixed = false;
   /// Where the way there is narrowest.
   double bytes = 0;
+  /// Likewise, but a way that passes a user must carry that user's other inputs too.
+  double joining_bytes = 0;
 
   void add(const Outlet& other) {
     is_mixed = is_mixed || other.is_mixed || (device && other.device && device != other.device);
     if (!device) device = other.device;
     if (is_mixed) device.reset();
     bytes += other.bytes;
+    joining_bytes += other.joining_bytes;
   }
 };
 
@@ -52,6 +55,11 @@ class GreedyPlacer {
     for (size_t node = 0; node < nodes_.size(); ++node) {
       if (!chosen(node)) chosen(node) = server_beside(node);
       if (chosen(node) || !waits_for_user(node)) settle(node);
+    }
+    // Some had no user to decide for them. In a loop these follow their inputs, and not a fetch.
+    for (size_t node = 0; node < nodes_.size(); ++node) {
+      const bool in_split_loop = nodes_[node].frame && groups_.is_in_split_loop(nodes_[node]);
+      if (in_split_loop && !simulation_.device_of(node)) settle(node);
     }
     for (size_t node = nodes_.size(); node-- > 0;) {
       if (!simulation_.device_of(node)) settle(node);
@@ -144,15 +152,20 @@ class GreedyPlacer {
       Outlet& outlet = outlets_[position];
       const double bytes = simulation_.output_bytes(node);
       if (!is_used[position] && !node.outputs.empty() && node.output_frame == nullptr) {
-        outlet = {options_.home, false, bytes};
+        outlet = {options_.home, false, bytes, bytes};
       }
       outlet.bytes = std::min(outlet.bytes, bytes);
+      outlet.joining_bytes = std::min(outlet.joining_bytes, bytes);
+      double input_bytes = 0;
+      for (const Edge input : node.inputs) input_bytes += simulation_.bytes(input);
       for (const Edge input : node.inputs) {
         const size_t source = nodes_.of(input.node);
         if (source == absent) continue;
         is_used[source] = true;
-        outlets_[source].add(
-            chosen(position) ? Outlet{chosen(position), false, simulation_.bytes(input)} : outlet);
+        const double own = simulation_.bytes(input);
+        Outlet onward = outlet;
+        onward.joining_bytes += input_bytes - own;
+        outlets_[source].add(chosen(position) ? Outlet{chosen(position), false, own, own} : onward);
       }
     }
   }
@@ -226,27 +239,31 @@ class GreedyPlacer {
     placement_.had_choices =
         placement_.had_choices || group_seconds_[groups_.group_of(position)] > 0;
     const Node& node = nodes_[position];
-    std::optional<size_t> destination = outlets_[position].device;
-    const auto outbound = [&](size_t device) {
-      return simulation_.transfer_seconds(node, outlets_[position].bytes, device,
-                                          destination.value_or(device));
+    const Outlet& outlet = outlets_[position];
+    const auto onward = [&](size_t device) {
+      return simulation_.transfer_seconds(node, outlet.bytes, device,
+                                          outlet.device.value_or(device));
     };
-    const auto travel = [&](size_t device) {
-      return simulation_.inbound_seconds(position, device) + outbound(device);
+    const auto inbound = [&](size_t device) {
+      return simulation_.inbound_seconds(position, device);
     };
     std::vector<size_t> devices = neighbours(position, pool);
-    const size_t nearest = std::ranges::min(devices, {}, travel);
-    if (groups_.is_in_split_loop(node)) return nearest;
+    const size_t nearest = std::ranges::min(
+        devices, {}, [&](size_t device) { return inbound(device) + onward(device); });
+    const bool is_light = weight(position) <= CostModel::transfer_seconds(0, false);
+    if (is_light || groups_.is_in_split_loop(node)) return nearest;
 
     // Leaving the nearest device must buy more time than it costs, the way back included.
-    if (!destination) destination = nearest;
-    const double most_travel = travel(nearest) + weight(position);
+    const auto outbound = [&](size_t device) {
+      return std::max(onward(device),
+                      simulation_.transfer_seconds(node, outlet.joining_bytes, device, nearest));
+    };
+    const double limit = inbound(nearest) + outbound(nearest) + weight(position);
     devices.insert(devices.begin(), nearest);
     devices.push_back(pool.idlest_beside(nearest));
     devices.push_back(pool.idlest());
-    const bool is_light = weight(position) <= CostModel::transfer_seconds(0, false);
-    if (is_light) return nearest;
-    std::erase_if(devices, [&](size_t device) { return travel(device) > most_travel; });
+    std::erase_if(devices,
+                  [&](size_t device) { return inbound(device) + outbound(device) > limit; });
     return std::ranges::min(devices, {}, [&](size_t device) {
       return simulation_.earliest_start(position, device) + outbound(device);
     });

@@ -39,7 +39,7 @@ void set_device(Scopes& scopes, const std::string& device) {
 void colocate(Scopes& scopes, const Node& node) {
   const NodeDef& anchor = anchor_of(node).def;
   add_groups(scopes.colocation, groups_of(anchor));
-  add_groups(scopes.colocation, {"loc:@" + anchor.name});
+  add_groups(scopes.colocation, {std::string{attr::colocation_prefix} + anchor.name});
   set_device(scopes, "");
   if (!anchor.device.empty()) scopes.colocated_device = anchor.device;
 }

@@ -113,9 +113,8 @@ TEST_CASE("measured costs change a decision", "[placement]") {
   CHECK(slow.task(a) != slow.task(b));
   CHECK(slow.seconds() == Approx(0.1).margin(0.001));
 
-  costs.record(b.name(), {0.1, {uint64_t{1} << 30}});
-  const PlacedGraph bulky{graph, options};
-  CHECK(bulky.task(b) == "worker:0");
+  for (const Output& bulky : {a, b}) costs.record(bulky.name(), {0.1, {uint64_t{1} << 30}});
+  CHECK(PlacedGraph{graph, options}.tasks() == Tasks{"worker:0"});
 }
 
 TEST_CASE("free variables are balanced over the servers, and the work stays off them",

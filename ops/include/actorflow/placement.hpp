@@ -4,7 +4,7 @@
 #include <functional>
 
 #include <actorflow/cluster_spec.hpp>
-#include <actorflow/graph.hpp>
+#include <actorflow/layers.hpp>
 
 namespace actorflow {
 
@@ -50,4 +50,60 @@ struct DeviceSetterOptions {
 /// win. An optimizer's slots stay with their variables, and take no turn.
 Graph::Scope replica_device_setter(const Graph& graph, const DeviceSetterOptions& options);
 
+/// Into how many parts a variable is cut: set one of the two. No part has less than a row.
+struct Partitioning {
+  int64_t parts = 0;
+  /// Of one part's value, without the slots that an optimizer adds.
+  size_t most_bytes = 0;
+};
+
+/// A table too big for one server. Its parts are ordinary variables, "NAME/part_0" and so on, which
+/// hold consecutive rows, as nearly equal in number as can be.
+class PartitionedVariable {
+ public:
+  PartitionedVariable() = default;
+  /// `initializer` is called for each part, with that part's shape.
+  PartitionedVariable(Graph graph, std::string_view name, const TensorType& type,
+                      const Partitioning& partitioning, const nn::Initializer& initializer,
+                      bool trainable = true);
+  PartitionedVariable(Graph graph, std::string_view name, const Tensor& initial,
+                      const Partitioning& partitioning, bool trainable = true);
+
+  explicit operator bool() const { return !parts_.empty(); }
+  const std::string& name() const { return name_; }
+  const Shape& shape() const { return shape_; }
+  /// Throws if it is empty.
+  const std::vector<Variable>& parts() const;
+  /// The whole table, brought to one device.
+  Output read() const;
+
+ private:
+  using PartValue = std::function<Output(int64_t first_row, const Shape& part)>;
+  PartitionedVariable(Graph graph, std::string_view name, const TensorType& type,
+                      const Partitioning& partitioning, bool trainable, const PartValue& initial);
+
+  std::string name_;
+  Shape shape_;
+  std::vector<Variable> parts_;
+};
+
+/// As for a `Variable`. Each distinct row travels once, and each part's gradient is sparse.
+Output gather_rows(const PartitionedVariable& variable, const Output& indices);
+
+namespace nn {
+
+/// An `Embedding` whose table is partitioned.
+struct PartitionedEmbedding {
+  int64_t vocabulary = 0;
+  int64_t units = 0;
+  Partitioning partitioning{};
+  Initializer initializer = uniform(-0.05, 0.05);
+  DType dtype = DType::float32;
+  std::string name = "embedding";
+  PartitionedVariable table{};
+
+  Output operator()(const Output& ids);
+};
+
+}  // namespace nn
 }  // namespace actorflow
