@@ -21,6 +21,7 @@ class DeviceConstraints {
   Id of(const Node& node, bool heeded);
   /// Nothing if no device meets both. `soft` lets a type or an index give way.
   std::optional<Id> both(Id a, Id b, bool soft);
+  Id exactly(size_t device) { return intern(options_.devices.at(device), {}); }
   Id kernels_of(Id id) { return intern({}, entries_[id].ops); }
 
   const DeviceName& name(Id id) const { return entries_[id].name; }

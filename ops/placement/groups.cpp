@@ -181,11 +181,17 @@ void PlacementGroups::join_colocated(size_t position) {
     const size_t stand_in = resource != by_resource_.end() ? resource->second : position;
     const size_t other = by_name_.emplace(name, stand_in).first->second;
     Group& group = groups_[group_of(other)];
-    if (!group.settled && !group.is_forced) group.settled = settled_device(name);
+    if (!group.settled && !group.is_forced) {
+      group.settled = settled_device(name);
+      group.holds_state = group.holds_state || group.settled;
+    }
     if (try_join(other, position, options_.soft)) continue;
     // TensorFlow gives a node the device that its group asked for, and not that of a variable.
     if (follows_resources(nodes_[other]) && give_way(position, other)) continue;
     if ((*this)[other].is_forced || (*this)[position].is_forced) continue;
+    // Earlier steps may each have settled a random node of the group.
+    if ((*this)[other].settled && (give_way(position, other) || give_way(other, position)))
+      continue;
     report_conflict(other, position,
                     fmt::format("{} is colocated with \"{}\"", node.label(), name));
   }
@@ -198,28 +204,35 @@ void PlacementGroups::join_loops() {
   std::unordered_map<const Frame*, size_t> numbers;
   for (size_t position = 0; position < nodes_.size(); ++position) {
     const Frame* loop = outermost(loop_of(nodes_[position]));
-    const Group& group = (*this)[position];
-    if (loop == nullptr || group.holds_state || group.settled) continue;
+    if (loop == nullptr || (*this)[position].holds_state) continue;
     const size_t number = numbers.emplace(loop, loops.size()).first->second;
     if (number == loops.size()) loops.emplace_back();
     loops[number].push_back(position);
   }
   for (const std::vector<size_t>& members : loops) {
-    std::optional<DeviceConstraints::Id> common = DeviceConstraints::none;
-    for (const size_t member : members) {
-      if (common) common = constraints_.both(*common, (*this)[member].constraint, false);
-    }
-    // One node that asks for a server does not draw the others there.
-    const auto is_free = [&](size_t member) {
-      return !constraints_.name((*this)[member].constraint).job;
-    };
-    if (common &&
-        (constraints_.name(*common).job != "ps" || std::ranges::none_of(members, is_free))) {
+    if (const auto common = common_constraint(members)) {
       for (const size_t member : members) unite(members[0], member, *common);
     } else {
       split_loops_.insert(outermost(loop_of(nodes_[members[0]])));
     }
   }
+}
+
+std::optional<DeviceConstraints::Id> PlacementGroups::common_constraint(
+    const std::vector<size_t>& members) {
+  DeviceConstraints::Id common = DeviceConstraints::none;
+  bool any_is_free = false;
+  for (const size_t member : members) {
+    const Group& group = (*this)[member];
+    const auto own = group.settled ? constraints_.exactly(*group.settled) : group.constraint;
+    const auto both = constraints_.both(common, own, false);
+    if (!both) return std::nullopt;
+    common = *both;
+    any_is_free = any_is_free || !constraints_.name(own).job;
+  }
+  // One node that asks for a server does not draw the others there.
+  if (any_is_free && constraints_.name(common).job == "ps") return std::nullopt;
+  return common;
 }
 
 bool PlacementGroups::try_join(size_t a, size_t b, bool soft) {
@@ -234,7 +247,7 @@ bool PlacementGroups::try_join(size_t a, size_t b, bool soft) {
 }
 
 bool PlacementGroups::give_way(size_t loser, size_t winner) {
-  if ((*this)[loser].holds_state || (*this)[loser].settled) return false;
+  if ((*this)[loser].holds_state) return false;
   const DeviceConstraints::Id kernels = constraints_.kernels_of((*this)[loser].constraint);
   const auto both = constraints_.both((*this)[winner].constraint, kernels, false);
   if (both) unite(winner, loser, *both);

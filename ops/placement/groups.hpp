@@ -44,6 +44,8 @@ class PlacementGroups {
   void join_irregular_loops();
   void join_colocated(size_t node);
   void join_loops();
+  /// Nothing if the members of a loop are not to share a device.
+  std::optional<DeviceConstraints::Id> common_constraint(const std::vector<size_t>& members);
 
   /// Returns whether the two are one group now.
   bool try_join(size_t a, size_t b, bool soft);

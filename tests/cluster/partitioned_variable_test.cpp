@@ -29,7 +29,7 @@ TEST_CASE("a variable is cut by count or by bytes", "[partitioned]") {
 
 TEST_CASE("a partitioned variable gives the rows of the whole", "[partitioned]") {
   const int64_t parts = GENERATE(1, 3, 4, 10);
-  const Tensor initial = random_tensor({10, 2, 3});
+  const Tensor initial = random_tensor({10, 2, 3}).cast(DType::float32);
   Graph graph;
   const PartitionedVariable table{graph, "table", initial, {.parts = parts}};
   const Output ids = graph.placeholder<int32_t>("ids", {any, 2});
@@ -53,7 +53,7 @@ TEST_CASE("a partitioned variable gives the rows of the whole", "[partitioned]")
 }
 
 TEST_CASE("a partitioned variable's gradients are sparse, also from a loop", "[partitioned]") {
-  const Tensor initial = random_tensor({10, 3});
+  const Tensor initial = random_tensor({10, 3}).cast(DType::float32);
   Graph graph;
   const PartitionedVariable table{graph, "table", initial, {.parts = 3}};
   const Variable whole = graph.variable("whole", initial);

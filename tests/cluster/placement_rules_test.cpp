@@ -17,7 +17,8 @@ Output value_on(Graph& graph, std::string_view device) {
 }
 
 Variable variable_on(Graph& graph, std::string_view device) {
-  return on_device(graph, device, [&] { return graph.variable("v", random_tensor({4})); });
+  return on_device(graph, device,
+                   [&] { return graph.variable("v", random_tensor({4}).cast(DType::float32)); });
 }
 
 /// With the group alone, and not the device that `colocate_with` would copy.
@@ -148,7 +149,8 @@ TEST_CASE("what uses a variable or a queue is with it, whatever it asks for", "[
 TEST_CASE("a slot is with its variable, also in a step without that", "[placement]") {
   Graph graph;
   const Variable v = variable_on(graph, "");
-  const Variable slot = graph.variable("slot", random_tensor({4}), {.slot_of = v});
+  const Variable slot =
+      graph.variable("slot", random_tensor({4}).cast(DType::float32), {.slot_of = v});
   const std::unordered_map<std::string, size_t> settled{{v.name(), 3}};
   PlacerOptions options = cluster;
   options.settled = &settled;

@@ -208,6 +208,26 @@ TEST_CASE("a loop is not split unasked, but independent loops are spread", "[pla
   CHECK(by_loop["split/"] == Tasks{"worker:1", "worker:2"});
 }
 
+TEST_CASE("a random node that was placed before keeps its loop and its group", "[placement]") {
+  Graph graph;
+  Output drawn;
+  const Output x = graph.placeholder<float>("x", {4});
+  const Output last = repeat(x, "loop", [&](const Output& y) {
+    drawn = noise(graph, {4});
+    return y + drawn;
+  });
+  const Output first = noise(graph, {4});
+  const auto beside = colocate_with(first);
+  const Output second = noise(graph, {4});
+  const std::unordered_map<std::string, size_t> settled{
+      {drawn.name(), 2}, {first.name(), 0}, {second.name(), 1}};
+  PlacerOptions options = devices_of({{"worker", 3}});
+  options.settled = &settled;
+  const PlacedGraph placed{graph, options};
+  CHECK(placed.task(last) == "worker:2");
+  CHECK(placed.task(first) == placed.task(second));
+}
+
 TEST_CASE("a hundred thousand nodes are placed on a thousand devices, the same each time",
           "[placement]") {
   Graph graph;
