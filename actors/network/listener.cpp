@@ -44,7 +44,7 @@ void Listener::on_readable() {
 
 void Listener::accept_one() {
   SocketAddress peer;
-  Socket socket{accept4(descriptor_, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+  Socket socket = accept_from(descriptor_, peer);
   if (!socket) {
     const int failure = errno;
     if (failure == EAGAIN || failure == EINTR || failure == ECONNABORTED) return;

@@ -54,9 +54,7 @@ class SocketWatch final : public io::event_handler {
 class SocketBroker final : public caf::io::broker, private SocketShell {
  public:
   SocketBroker(caf::actor_config& config, Socket* socket, std::shared_ptr<SocketLogic> logic)
-      : broker{config}, socket_{std::move(*socket)}, logic_{std::move(logic)} {
-    sanitizers::release(this);
-  }
+      : broker{config}, socket_{std::move(*socket)}, logic_{std::move(logic)} {}
 
   caf::behavior make_behavior() override {
     self_ = ctrl();
@@ -72,10 +70,16 @@ class SocketBroker final : public caf::io::broker, private SocketShell {
   }
 
   // CAF orders these calls, but inside a library that the thread sanitizer cannot see.
+  void launch(caf::execution_unit* unit, bool lazy, bool hidden) override {
+    sanitizers::release(this);
+    broker::launch(unit, lazy, hidden);
+  }
+  ~SocketBroker() override { sanitizers::acquire(this); }
   resume_result resume(caf::execution_unit* unit, size_t limit) override {
     sanitizers::acquire(this);
     const caf::actor_system* token = &system();
     const resume_result result = broker::resume(unit, limit);
+    sanitizers::release(this);
     sanitizers::release(token);
     return result;
   }

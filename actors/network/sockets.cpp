@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -30,6 +31,11 @@ Socket open_socket(const SocketAddress& address) {
   // On sockets that connect too: what is left of one must not keep a task from its port.
   if (socket) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   return socket;
+}
+
+/// Loopback has no congestion, and a default that paces, as BBR does, costs it 40% of its speed.
+void tune_for(const Socket& socket, const SocketAddress& peer) {
+  if (peer.is_loopback()) set_option(socket, IPPROTO_TCP, TCP_CONGESTION, "reno");
 }
 
 SocketAddress local_address(const Socket& socket) {
@@ -161,10 +167,17 @@ Socket listen_on(Socket bound, const ClusterSecurity& security) {
   }
 }
 
+Socket accept_from(int listening, SocketAddress& peer) {
+  Socket socket{accept4(listening, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+  if (socket) tune_for(socket, peer);
+  return socket;
+}
+
 Socket dial(const SocketAddress& address, std::chrono::steady_clock::time_point deadline,
             const std::stop_token& stop) {
   Socket socket = open_socket(address);
   if (!socket) fail_with(errno);
+  tune_for(socket, address);
   if (connect(socket.descriptor(), address.get(), address.size) != 0) {
     if (errno != EINPROGRESS) fail_with(errno);
     await_writable(socket, deadline, stop);

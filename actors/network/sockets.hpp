@@ -51,6 +51,9 @@ Socket listen_on(const std::string& address, const ClusterSecurity& security);
 /// `bound` may be listening already, in other processes too.
 Socket listen_on(Socket bound, const ClusterSecurity& security);
 
+/// It is invalid if none was accepted, and `errno` tells why.
+Socket accept_from(int listening, SocketAddress& peer);
+
 /// One attempt. Throws `unavailable`, also if `stop` ends it.
 Socket dial(const SocketAddress& address, std::chrono::steady_clock::time_point deadline,
             const std::stop_token& stop);

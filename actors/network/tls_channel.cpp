@@ -98,9 +98,9 @@ void TlsChannel::check(int result) const {
   constexpr std::string_view advice = "Every task needs the same folder for `--certificates`";
   const int code = ERR_GET_REASON(ERR_peek_error());
   const std::string reason = take_openssl_reason();
-  if (const long verdict = SSL_get_verify_result(ssl_.get()); verdict != X509_V_OK) {
+  if (code == SSL_R_CERTIFICATE_VERIFY_FAILED) {
     fail(refused, "its certificate is not valid in this cluster ({}). {}",
-         X509_verify_cert_error_string(verdict), advice);
+         X509_verify_cert_error_string(SSL_get_verify_result(ssl_.get())), advice);
   }
   if (code == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE) {
     fail(refused, "it showed no certificate. {}", advice);
