@@ -36,13 +36,13 @@ class PlacementGroups {
  private:
   void name_nodes();
   void find_initial_values();
-  void constrain(size_t node);
+  void constrain(size_t position);
   std::optional<size_t> settled_device(std::string_view name) const;
 
-  void join_resources(size_t node);
-  void join_variants(size_t node);
+  void join_resources(size_t position);
+  void join_variants(size_t position);
   void join_irregular_loops();
-  void join_colocated(size_t node);
+  void join_colocated(size_t position);
   void join_loops();
   /// Nothing if the members of a loop are not to share a device.
   std::optional<DeviceConstraints::Id> common_constraint(const std::vector<size_t>& members);
