@@ -102,7 +102,8 @@ Checkpoint read_part(const fs::path& folder, const PartEntry& part) {
 }
 
 void merge_part(Checkpoint& whole, Checkpoint part) {
-  for (auto& [name, tensor] : part.variables) whole.variables[name] = std::move(tensor);
+  part.variables.merge(whole.variables);
+  whole.variables = std::move(part.variables);
   for (auto& [name, tensor] : part.state) {
     Tensor& kept = whole.state[name];
     const bool is_behind = name.starts_with("random/") && kept.has_value() &&

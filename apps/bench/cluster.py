@@ -18,7 +18,7 @@ SCALING_STEPS = 50
 
 
 def feed_flags(workload: str, folder: Path) -> list[str]:
-    """The peer trains on a cycle of batches. With only one, a table's rows would stay in the cache."""
+    """The cycle of batches that the peer trains on. With one, a table's rows would stay cached."""
     spec = importlib.util.spec_from_file_location("peer_workloads", PEER.with_name("workloads.py"))
     assert spec and spec.loader
     peer_workloads = importlib.util.module_from_spec(spec)

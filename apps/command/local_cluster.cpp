@@ -92,6 +92,10 @@ void LocalCluster::start(const LocalClusterOptions& options) {
     for (int index = 0; index < count; ++index) own.spec.jobs[job].push_back(ports.bind());
   }
 
+  // This comes first, so that a fault in the options is reported once, and not by every task.
+  if (own.task) own.listening_socket = ports.release(own.spec.address(*own.task));
+  cluster_.emplace(own);
+
   std::vector<LocalTask> tasks;
   for (const TaskName& name : own.spec.tasks()) {
     LocalTask& task = tasks.emplace_back(LocalTask{name, own.spec.address(name), getpid()});
@@ -107,11 +111,6 @@ void LocalCluster::start(const LocalClusterOptions& options) {
   for (const auto& child : children_)
     child->watcher = std::jthread{[this, &watched = *child] { watch(watched); }};
   if (list_) list_->write(tasks);
-
-  if (own.task) own.listening_socket = ports.release(own.spec.address(*own.task));
-  cluster_.emplace(own);
-  const std::lock_guard lock{mutex_};
-  stopped_ = cluster_->stop_token();
 }
 
 void LocalCluster::watch(Child& child) {
@@ -123,7 +122,7 @@ void LocalCluster::watch(Child& child) {
   int status = 0;
   waitpid(child.task.pid, &status, 0);
   child.running = false;
-  const bool was_told = status == 0 && stopped_.stop_requested();
+  const bool was_told = status == 0 && cluster_->stop_token().stop_requested();
   const bool is_first_loss = !finished_ && !loss_ && !was_told;
   if (is_first_loss) loss_ = describe_end(child.task, status);
   changed_.notify_all();

@@ -55,8 +55,6 @@ class LocalCluster {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<std::string> loss_;
-  /// Once someone has stopped the cluster, a task may exit.
-  std::stop_token stopped_;
   bool finished_ = false;
   std::vector<std::unique_ptr<Child>> children_;
 };

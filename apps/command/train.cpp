@@ -128,7 +128,7 @@ class Chief {
     // Until training has begun there is nothing to save, and the wait for a task may be long.
     const std::stop_callback give_up{signals_.token(), [&] {
                                        if (has_started_) return;
-                                       if (options.task) cluster.stop({}, std::chrono::seconds{1});
+                                       if (options.task) cluster.stop({}, std::chrono::seconds{2});
                                        display_.note("error: interrupted before training began");
                                        std::_Exit(1);
                                      }};

@@ -122,6 +122,28 @@ def classifier() -> None:
     write_graph("classifier.pb")
 
 
+def servers() -> None:
+    """Two layers on two parameter servers, and TensorFlow's loss in the fifth training step."""
+    with v1.device(v1.train.replica_device_setter(ps_tasks=2, worker_device="/job:worker/task:0")):
+        x = tf.constant(np.sin(np.arange(24, dtype=np.float32)).reshape(6, 4))
+        for layer, resource in (("first", True), ("second", False)):
+            start = np.cos(np.arange(16, dtype=np.float32)).reshape(4, 4)
+            kernel = v1.Variable(start, name=f"{layer}_kernel", use_resource=resource)
+            bias = v1.Variable(tf.zeros([4]), name=f"{layer}_bias", use_resource=resource)
+            x = tf.tanh(x @ kernel + bias)
+        loss = tf.reduce_mean(tf.square(x - 0.5), name="loss")
+        with v1.control_dependencies([loss]):
+            v1.train.MomentumOptimizer(0.1, 0.9).minimize(loss, name="train")
+        v1.global_variables_initializer()
+    write_graph("servers.pb")
+    for node in (graph := v1.get_default_graph().as_graph_def()).node:
+        node.device = ""
+    with tf.Graph().as_default(), v1.Session() as session:
+        tf.import_graph_def(graph, name="")
+        session.run("init")
+        np.save("servers_loss.npy", [session.run(["loss:0", "train"])[0] for _ in range(5)][-1])
+
+
 def checkpoint() -> None:
     """Two shards, with strings, and a tensor in slices that start beyond one byte of a key."""
     whole = np.arange(600, dtype=np.int16).reshape(300, 2)
@@ -213,7 +235,7 @@ def main() -> None:
     checkpoint()
     version_2()
     v1.disable_control_flow_v2()
-    for write in (constants, references, aliases, classifier, version_1):
+    for write in (constants, references, aliases, classifier, servers, version_1):
         with tf.Graph().as_default():
             write()
 
