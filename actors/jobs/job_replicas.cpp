@@ -54,7 +54,8 @@ SharePlan plan_shares(const JobFile& job, const JobData& data, const StrategyOpt
 std::unique_ptr<JobReplicas> JobReplicas::if_needed(const JobFile& job, const JobData& data,
                                                     const JobGraph& graph,
                                                     const TrainOptions& options) {
-  const StrategyOptions strategy = settled_strategy(job, options);
+  StrategyOptions strategy = settled_strategy(job, options);
+  strategy.workers_read = data.training.is_streamed();
   std::optional<Cluster> cluster;
   if (!strategy.cluster.empty()) {
     cluster = options.cluster;

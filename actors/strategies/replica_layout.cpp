@@ -92,6 +92,9 @@ ReplicaLayout ReplicaLayout::of(const StrategyOptions& options) {
     layout.device_of_copy.push_back(devices[device]);
     layout.sleep_of_copy.push_back(device / devices_of_worker == sleep.worker ? sleep.seconds : 0);
   }
+  if (options.backup_workers == 0 || options.workers_read)
+    layout.device_of_input = layout.device_of_copy;
+  layout.device_of_input.resize(layout.replicas);
   const int servers = options.kind == StrategyKind::allreduce ? 0 : options.cluster.count("ps");
   for (int server = 0; server < servers; ++server)
     layout.servers.push_back(TaskName{"ps", server}.device());

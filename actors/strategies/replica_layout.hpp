@@ -17,6 +17,8 @@ struct ReplicaLayout {
   int replicas = 1;
   std::vector<DeviceName> device_of_copy{};
   std::vector<double> sleep_of_copy{};
+  /// By replica. An empty name is the session's own process.
+  std::vector<DeviceName> device_of_input{};
   /// Where variables may go.
   std::vector<DeviceName> servers{};
   std::string description{};

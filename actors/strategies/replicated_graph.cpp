@@ -134,7 +134,7 @@ ReplicatedGraph::ReplicatedGraph(const StepAnatomy& step, const ReplicaLayout& l
 void ReplicatedGraph::add_inputs(const SharePlan& shares, const Attrs& attrs) {
   const Dataset batches = step_.global_batches();
   for (int replica = 0; replica < layout_.replicas; ++replica) {
-    NodeDef def = placed(*step_.dequeue->inputs[0].node, layout_.device_of_copy[replica]);
+    NodeDef def = placed(*step_.dequeue->inputs[0].node, layout_.device_of_input[replica]);
     def.name.insert(0, prefix_of_copy(replica));
     for (const auto& [name, value] : attrs) def.attrs.set(name, value);
     def.attrs.set("replica", int64_t{replica});
@@ -151,8 +151,11 @@ NodeDef ReplicatedGraph::begin_copy() {
     const ValueInfo& component = step_.dequeue->outputs[i];
     copy.batch.push_back(graph_.placeholder("fed", component.dtype, component.shape));
   }
+  if (number < inputs_.size()) {
+    const auto at_input = graph_.device_scope(layout_.device_of_input[number].to_string());
+    copy.batch = inputs_[number].next();
+  }
   const auto here = graph_.device_scope(copy.device.to_string());
-  if (number < inputs_.size()) copy.batch = inputs_[number].next();
   copy.records = size_along(copy.batch[0], 0);
 
   NodeDef def{copy.prefix + step_.dequeue->def.name, "IdentityN", {}, {}, copy.device.to_string()};

@@ -156,6 +156,46 @@ TEST_CASE_METHOD(ClusterJob, "cluster job: weights that have diverged are not sa
   CHECK_THROWS_WITH(run("run", two_and_two, {}, {.steps = 1}), Contains("holds a NaN"));
 }
 
+TEST_CASE_METHOD(ClusterJob, "cluster job: a worker with other data fails the job") {
+  const auto change = [&](const TrainPlan&) {
+    std::string labels = contents_of(scratch / "train-labels");
+    labels.back() ^= 1;
+    put_file(scratch / "train-labels", labels);
+  };
+  CHECK_THROWS_WITH(run("run", two_and_two, {}, {.on_start = change}),
+                    Contains("not the same here as on the chief") && Contains("worker"));
+}
+
+TEST_CASE_METHOD(ClusterJob, "cluster job: a lost task ends it, and its checkpoint resumes") {
+  const std::string setting = GENERATE("cluster.strategy=sync", "cluster.strategy=async",
+                                       "cluster.strategy=allreduce", "cluster.backup_workers=1");
+  CAPTURE(setting);
+  run("run", two_and_two, {setting}, {.epochs = 1});
+  {
+    TestCluster tasks{two_and_two};
+    const auto lose = [&](const TrainProgress& progress) {
+      if (progress.step == 19) tasks.end("worker:1");
+    };
+    CHECK_THROWS_WITH(
+        train(
+            file,
+            {.folder = folder, .overrides = {setting}, .cluster = tasks.client(), .on_step = lose}),
+        Contains("worker"));
+  }
+  CHECK(run("run", two_and_two, {setting}, {.epochs = 3}).records == 1500);
+}
+
+TEST_CASE_METHOD(ClusterJob, "cluster job: mirrors take a warm start") {
+  run("first", {}, {}, {.steps = 5});
+  const std::string warm = "warm_start.dir=" + (scratch / "first").string();
+  std::string warnings;
+  const auto note = [&](const std::string& warning) { warnings += warning; };
+  CHECK(
+      run("second", {{"worker", 2}}, {warm, allreduce}, {.steps = 3, .on_warning = note}).digest ==
+      run("alone", {}, {warm, "cluster.replicas=2"}, {.steps = 3}).digest);
+  CHECK(warnings == "");
+}
+
 TEST_CASE_METHOD(ClusterJob, "cluster job: an imported model trains, and its updates run once") {
   use_model("classifier.pb", R"(input = "images"
 output = "logits"

@@ -47,7 +47,7 @@ const std::vector<StrategyOptions> overlapping{
     {.kind = async, .staleness = 1, .sleep = InjectedSleep{0, 0.01}},
     {.kind = async, .sleep = InjectedSleep{2, 0.02}},
     {.replicas = 2, .steps_in_flight = 3},
-    {.backup_workers = 1},
+    {.backup_workers = 1, .workers_read = true},
     {.backup_workers = 2, .sleep = InjectedSleep{0, 0.005}},
     {.backup_workers = 1, .sleep = stuck_worker}};
 
@@ -101,6 +101,10 @@ TEST_CASE("strategies: the batch of a worker that is stuck is queued again") {
   int late = 0;
   for (const StepOutcome& outcome : running.run(6)) late += outcome.late_batches;
   CHECK(late >= 1);
+  for (const Input& input : running.strategy->inputs()) {
+    for (const PlacedNode& node : running.session->placement({}, input.next()))
+      CHECK(node.device.task == running.tasks->spec().chief().index);
+  }
   CHECK(tallies(running) == each(1));
 }
 

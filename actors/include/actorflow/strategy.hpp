@@ -41,6 +41,9 @@ struct StrategyOptions {
   int replicas = 0;
   /// For `sync`: so many more gradients are computed than a step waits for.
   int backup_workers = 0;
+  /// With backups, the session's own process reads the inputs, so that no step needs any one
+  /// worker. This leaves them with the workers, for an input that is too much for one task.
+  bool workers_read = false;
   /// How many steps may run at once: of each replica under `async`, and in all under `sync`.
   int steps_in_flight = 1;
   /// The most updates that may come between a step's reads and its own update.
