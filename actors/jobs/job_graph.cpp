@@ -53,7 +53,7 @@ JobGraph::JobGraph(const JobFile& job, const JobData& data)
   batch_ = batch;
   batch_labels_ = batch.back();
   batch.pop_back();
-  if (table_) table_inputs_.emplace(*table_, job.table->embedding_units);
+  if (table_) table_inputs_.emplace(*table_, *job.table);
   const Output outputs =
       job.model ? located_at(job.model->place, [&] { return import_model(batch[0], data); })
                 : predict(batch, true);

@@ -2,6 +2,7 @@
 #include <actorflow/layers.hpp>
 #include <actorflow/ops.hpp>
 
+#include "actors/jobs/embedding_layer.hpp"
 #include "actors/jobs/job_file.hpp"
 #include "schema/fail.hpp"
 
@@ -98,15 +99,20 @@ LayerSpec pool_layer(const Settings& layer) {
 }
 
 LayerSpec embedding_layer(const Settings& layer) {
-  nn::Embedding embedding{.vocabulary = layer.integer("vocabulary", 1),
-                          .units = layer.integer("units", 1),
-                          .name = layer.text("name", "embedding")};
+  const nn::Embedding embedding{.vocabulary = layer.integer("vocabulary", 1),
+                                .units = layer.integer("units", 1),
+                                .name = layer.text("name", "embedding")};
   // Features pass through float32, which holds no larger whole numbers exactly.
   if (embedding.vocabulary > (1 << 24)) layer.reject("vocabulary", "must be at most 16777216");
-  const Build build = [embedding](const Output& x, bool /*training*/) mutable {
-    return embedding(cast(x, DType::int32));
+  const int64_t partitions = layer.integer("partitions", 1, 1);
+  if (partitions > most_partitions)
+    layer.reject("partitions", fmt::format("must be at most {}", most_partitions));
+  const Build build = [look_up = in_partitions(embedding, partitions)](const Output& x,
+                                                                       bool /*training*/) {
+    return look_up(cast(x, DType::int32));
   };
-  return {build, fmt::format("{} of {}", embedding.units, embedding.vocabulary)};
+  return {build, fmt::format("{} of {}{}", embedding.units, embedding.vocabulary,
+                             partitions > 1 ? fmt::format(" in {} partitions", partitions) : "")};
 }
 
 LayerSpec lstm_layer(const Settings& layer) {
@@ -183,7 +189,7 @@ LayerSpec read_layer(const Settings& layer) {
        conv2d_layer},
       {"max_pool", {"size", "strides", "padding"}, pool_layer<max_pool>},
       {"avg_pool", {"size", "strides", "padding"}, pool_layer<avg_pool>},
-      {"embedding", {"vocabulary", "units", "name"}, embedding_layer},
+      {"embedding", {"vocabulary", "units", "partitions", "name"}, embedding_layer},
       {"lstm", {"units", "output", "initializer", "name"}, lstm_layer},
       {"batch_norm", {"momentum", "epsilon", "name"}, batch_norm_layer},
       {"dropout", {"rate"}, dropout_layer},

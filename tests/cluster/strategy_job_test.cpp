@@ -218,6 +218,7 @@ TEST_CASE("cluster job: a text model with a loop trains to the same digest") {
   std::string text;
   for (int i = 0; i < 42; ++i) text += "aaab";
   put_file(scratch / "text", text);
+  const std::string partitions = GENERATE("1", "3");
   int runs = 0;
   const auto run = [&](const TaskCounts& tasks, const std::string& strategy) {
     const TrainOptions options{
@@ -225,7 +226,8 @@ TEST_CASE("cluster job: a text model with a loop trains to the same digest") {
         .steps = 8,
         .overrides = {"data.text.path='" + (scratch / "text").string() + "'", "data.text.length=8",
                       "layers.1.units=8", "validation.holdout=2", "training.batch_size=4",
-                      "cluster.replicas=3", "cluster.strategy=" + strategy}};
+                      "cluster.replicas=3", "cluster.strategy=" + strategy,
+                      "layers.0.partitions=" + partitions}};
     return on_tasks(tasks, options,
                     [](const TrainOptions& all) {
                       return train(source_folder / "apps/examples/text_lstm.toml", all);
@@ -235,13 +237,15 @@ TEST_CASE("cluster job: a text model with a loop trains to the same digest") {
   const std::string expected = run({}, "sync");
   CHECK(run(two_and_two, "sync") == expected);
   CHECK(run({{"worker", 3}}, "allreduce") == expected);
+  CHECK(read_checkpoint(scratch / "2").variables.contains("embedding/table/part_2") ==
+        (partitions == "3"));
 }
 
 TEST_CASE_METHOD(SmallTable, "cluster job: a table in uneven files trains with no job file") {
   job.data.push_back(scratch / "more.csv");
   put_file(job.data[1], std::string{header} + rows(77, 3));
   const Overrides overrides =
-      GENERATE(Overrides{"data.stream=false"}, Overrides{"data.stream=true"},
+      GENERATE(Overrides{"data.table.embedding_partitions=2"}, Overrides{"data.stream=true"},
                Overrides{"data.stream=true", "cluster.shard=file"});
   CAPTURE(overrides);
   const auto train_in = [&](const std::string& name, const TaskCounts& tasks) {

@@ -108,6 +108,13 @@ TEST_CASE("strategies: the batch of a worker that is stuck is queued again") {
   CHECK(tallies(running) == each(1));
 }
 
+TEST_CASE("strategies in one process: a device can be a backup") {
+  RunningStrategy running{
+      tally_of(in_eights()), {}, {.devices = 3, .backup_workers = 1, .sleep = stuck_worker}};
+  running.run(12);
+  CHECK(tallies(running) == each(2));
+}
+
 TEST_CASE("strategies in one process: async replicas take over the batches of one that waits") {
   // The first step cannot finish until all the others have.
   std::optional<AsyncCall> held;

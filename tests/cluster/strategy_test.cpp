@@ -76,6 +76,48 @@ TEST_CASE(
         expected);
 }
 
+TEST_CASE("strategies: a model's own changes to variables are made once in a step") {
+  const auto train_on = [](const TaskCounts& tasks, StrategyKind kind) {
+    Graph graph;
+    const Outputs batch = Input{graph, "input", Dataset::range(6).batch(6).repeat()}.next();
+    const auto state = [&](const char* name, const Tensor& value) {
+      return graph.variable(name, value, {.trainable = false});
+    };
+    const Variable calls = state("calls", Tensor::scalar(0));
+    const Variable seen = state("seen", Tensor{DType::int32, {6}});
+    const Variable average = state("average", Tensor::scalar(0.0F));
+    const Output scale = graph.placeholder<float>("scale", {});
+    nn::Embedding embedding{.vocabulary = 6, .units = 4};
+    nn::BatchNorm norm;
+    const auto body = [&](const Outputs& now) {
+      return Outputs{now[0] + 1,
+                     now[1] + mean(tanh(norm(embedding(batch[0]) * now[1], true) + now[1]))};
+    };
+    Output loss = while_loop(
+        {graph.constant(0), graph.constant(0.5F)}, [](const Outputs& now) { return now[0] < 2; },
+        body)[1];
+    {
+      const auto counted = graph.control_dependencies({assign_add(calls, 1)});
+      loss = loss * scale;
+    }
+    const TrainingModel model{
+        batch,
+        loss,
+        [](const Gradients& g) { return Adam{}.apply(g); },
+        {scatter_add(seen, batch[0], 1), assign(average, mean(cast(batch[0], DType::float32)))}};
+    RunningStrategy running{model, tasks, {.kind = kind, .replicas = 3}};
+    running.run(4, {{{scale, Tensor::scalar(2.0F)}}});
+    const NamedTensors weights = running.weights();
+    CHECK(weights.at("calls").item<int32_t>() == 4);
+    CHECK(weights.at("seen") == Tensor::of<int32_t>({4, 4, 0, 0, 0, 0}));
+    CHECK(weights.at("average").item<float>() == Approx(2.5));
+    return digest(weights);
+  };
+  const std::string expected = train_on({}, sync);
+  CHECK(train_on({{"ps", 2}, {"worker", 3}}, sync) == expected);
+  CHECK(train_on({{"worker", 3}}, allreduce) == expected);
+}
+
 TEST_CASE("strategies: 16 tasks train to the weights of one process") {
   const std::string expected = digest(trained(true, {}, {.replicas = 12}));
   const StrategyKind kind = GENERATE(sync, allreduce);

@@ -2,6 +2,8 @@
 
 #include <actorflow/ops.hpp>
 
+#include "actors/jobs/embedding_layer.hpp"
+
 namespace actorflow {
 namespace {
 
@@ -10,8 +12,9 @@ constexpr double hidden_share = 0.02;
 
 }  // namespace
 
-TableInputs::TableInputs(const TableEncoding& encoding, int64_t embedding_units)
-    : embedding_{.units = embedding_units, .name = "categories"} {
+TableInputs::TableInputs(const TableEncoding& encoding, const TableSpec& spec)
+    : embedding_units_{spec.embedding_units} {
+  nn::Embedding embedding{.units = embedding_units_, .name = "categories"};
   for (const FeatureEncoding& feature : encoding.features) {
     for (const NumericEncoding& number : feature.numbers) {
       bin_edges_.push_back(number.bin_edges);
@@ -19,9 +22,10 @@ TableInputs::TableInputs(const TableEncoding& encoding, int64_t embedding_units)
     }
     if (feature.column.role != ColumnRole::categorical) continue;
     unseen_ids_.insert(unseen_ids_.end(), feature.column.width,
-                       static_cast<int32_t>(embedding_.vocabulary));
-    embedding_.vocabulary += feature.categories.id_count();
+                       static_cast<int32_t>(embedding.vocabulary));
+    embedding.vocabulary += feature.categories.id_count();
   }
+  embedding_ = in_partitions(embedding, spec.embedding_partitions);
 }
 
 Output TableInputs::operator()(const Outputs& encoded, bool training) {
@@ -57,7 +61,7 @@ Output TableInputs::embedded(Output ids, bool training) {
     ids = select(random_uniform(shape_of(ids)) < hidden_share,
                  ids.graph().constant(Tensor::of(unseen_ids_)), ids);
   }
-  return reshape(embedding_(ids), {any, std::ssize(unseen_ids_) * embedding_.units});
+  return reshape(embedding_(ids), {any, std::ssize(unseen_ids_) * embedding_units_});
 }
 
 }  // namespace actorflow

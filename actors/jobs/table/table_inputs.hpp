@@ -10,7 +10,7 @@ namespace actorflow {
 /// has the numbers, how far each has come through each of its bins, and the categories' embeddings.
 class TableInputs {
  public:
-  TableInputs(const TableEncoding& encoding, int64_t embedding_units);
+  TableInputs(const TableEncoding& encoding, const TableSpec& spec);
 
   /// `encoded` is as in `TableEncoding::encoded_components`. Calling it again shares the variables.
   Output operator()(const Outputs& encoded, bool training);
@@ -23,7 +23,8 @@ class TableInputs {
   size_t most_edges_ = 0;
   /// For each id of a row, its column's id for unseen values.
   std::vector<int32_t> unseen_ids_;
-  nn::Embedding embedding_;
+  int64_t embedding_units_;
+  std::function<Output(const Output&)> embedding_;
 };
 
 }  // namespace actorflow

@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 
+#include "actors/jobs/embedding_layer.hpp"
 #include "actors/jobs/job_file.hpp"
 #include "schema/fail.hpp"
 #include "schema/hash.hpp"
@@ -77,8 +78,8 @@ std::string_view to_string(ColumnRole role) { return role_names.at(static_cast<s
 
 TableSpec TableSpec::read(const Settings& table) {
   table.allow({"train", "validation", "test", "columns", "task", "positive", "exact_classes",
-               "max_categories", "bins", "embedding_units", "delimiter", "decimal", "header",
-               "title_lines", "missing", "skip_damaged", "max_record_bytes"});
+               "max_categories", "bins", "embedding_units", "embedding_partitions", "delimiter",
+               "decimal", "header", "title_lines", "missing", "skip_damaged", "max_record_bytes"});
   TableSpec spec{
       .train = read_patterns(table, "train"),
       .validation = read_patterns(table, "validation"),
@@ -91,6 +92,7 @@ TableSpec TableSpec::read(const Settings& table) {
       .max_categories = read_bounded(table, "max_categories", 1, 1 << 24, default_max_categories),
       .bins = read_bounded(table, "bins", 0, 1024, 0),
       .embedding_units = read_bounded(table, "embedding_units", 1, 4096, 8),
+      .embedding_partitions = read_bounded(table, "embedding_partitions", 1, most_partitions, 1),
       .place = table.place()};
   if (spec.train.empty()) table.reject("train", "is missing");
   if (table.has("positive") && spec.task != TableTask::binary)

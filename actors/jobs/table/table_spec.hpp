@@ -38,6 +38,7 @@ struct TableSpec {
   int64_t max_categories = default_max_categories;
   int64_t bins = 0;
   int64_t embedding_units = 0;
+  int64_t embedding_partitions = 1;
   std::string place;
 };
 
