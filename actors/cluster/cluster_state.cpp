@@ -38,6 +38,7 @@ ClusterState::ClusterState(const ClusterOptions& options)
       name_{options.task.value_or(lone_task())},
       runtime_{RuntimeAccess::wrap(
           RuntimeState::create(name_, options.devices, options.threads, options.memory_limit))},
+      directory_{options.spec},
       messenger_{{std::bind_front(&ClusterState::handle_request, this),
                   std::bind_front(&ClusterState::handle_notice, this),
                   std::bind_front(&ClusterState::handle_closed, this)}} {
@@ -71,12 +72,43 @@ void ClusterState::warn(const std::string& text) const {
 LinkPtr ClusterState::link_to(const TaskName& task, Messenger::Clock::time_point deadline,
                               const std::stop_token& stop) {
   if (task == name_) return messenger_.self();
-  const std::string& address = options_.spec.address(task);
-  try {
-    return messenger_.dial(address, deadline, stop);
-  } catch (const Error& error) {
-    throw error.at("cannot reach " + task.to_string());
+  while (true) {
+    const Directory::Entry entry = directory_.find(task);
+    std::stop_source either;
+    const auto give_up = [&] { either.request_stop(); };
+    const std::stop_callback on_stop{stop, give_up};
+    const std::stop_callback on_move{entry.outdated, give_up};
+    try {
+      return messenger_.dial(entry.address, deadline, either.get_token());
+    } catch (const Error& error) {
+      if (stop.stop_requested() || !entry.outdated.stop_requested())
+        throw error.at("cannot reach " + task.to_string());
+    }
   }
+}
+
+void ClusterState::announce(const std::stop_token& stop) {
+  using namespace std::chrono_literals;
+  const Attrs fields{{"task", name_.to_string()}, {"address", options_.spec.address(name_)}};
+  while (!stop.stop_requested()) {
+    LinkPtr link;
+    try {
+      link = link_to(options_.spec.chief(), Messenger::Clock::now() + 1h, stop);
+      link->send(message_of(Verb::announce, {0}, fields));
+    } catch (const Error&) {
+      // The chief has no need of it unless this task has moved, and reports what it cannot reach.
+    }
+    std::unique_lock lock{mutex_};
+    if (link) changed_.wait(lock, stop, [&] { return !link->is_open(); });
+    changed_.wait_for(lock, stop, link ? 100ms : 10s, [] { return false; });
+  }
+}
+
+void ClusterState::evict(uint64_t session, const LinkPtr& claimant) {
+  const std::shared_ptr<HostedSession> found = hosted(session);
+  if (!found) return;
+  if (found->master_link() != claimant) found->master_link()->close();
+  close(session);
 }
 
 void ClusterState::set_board(uint64_t session, std::shared_ptr<StepBoard> board) {
@@ -141,6 +173,9 @@ void ClusterState::stop(const std::string& failure) {
 }
 
 void ClusterState::join(const std::stop_token& stop) {
+  std::jthread herald;
+  if (options_.task && name_ != options_.spec.chief())
+    herald = std::jthread{[this](const std::stop_token& ended) { announce(ended); }};
   std::unique_lock lock{mutex_};
   if (!changed_.wait(lock, stop, [&] { return stopped_.stop_requested(); })) return;
   // A master needs its tasks in order to save.
@@ -202,6 +237,9 @@ void ClusterState::handle_notice(const LinkPtr& link, WireMessage notice) {
   const Verb verb = verb_of(notice);
   if (verb == Verb::stopping) {
     messenger_.post([this] { stop({}); });
+  } else if (verb == Verb::announce) {
+    const TaskName task = TaskName::parse(notice.fields.get<std::string>("task"));
+    if (task != name_) directory_.note(task, notice.fields.get<std::string>("address"));
   } else if (verb == Verb::done || verb == Verb::trouble) {
     if (const auto steps = board(notice.numbers[0])) steps->handle(std::move(notice));
   } else if (const auto session = hosted(notice.numbers[0])) {
@@ -214,7 +252,9 @@ void ClusterState::handle_closed(const LinkPtr& link, const Error& reason) {
   const auto boards = boards_;
   const auto sessions = hosted_;
   const bool leaving = leaving_;
+  changed_.notify_all();
   lock.unlock();
+  tenancies_.lose(*link);
   for (const auto& entry : boards) entry.second->lose(*link, reason);
   for (const auto& entry : sessions) {
     if (entry.second->master_link() != link) {

@@ -3,7 +3,8 @@
 #include <actorflow/dataset.hpp>
 #include <actorflow/session.hpp>
 
-#include "actors/cluster/messenger.hpp"
+#include "actors/cluster/directory.hpp"
+#include "actors/cluster/host/tenancies.hpp"
 
 namespace actorflow {
 
@@ -25,6 +26,8 @@ class detail::ClusterState {
   const TaskName& name() const { return name_; }
   const Runtime& runtime() const { return runtime_; }
   Messenger& messenger() { return messenger_; }
+  const Directory& directory() const { return directory_; }
+  Tenancies& tenancies() { return tenancies_; }
   /// It is `self` for this process's own task. Errors name the task.
   LinkPtr link_to(const TaskName& task, Messenger::Clock::time_point deadline,
                   const std::stop_token& stop = {});
@@ -34,6 +37,9 @@ class detail::ClusterState {
   void set_board(uint64_t session, std::shared_ptr<StepBoard> board);
   /// Null if there is none.
   std::shared_ptr<HostedSession> hosted(uint64_t session);
+
+  /// Ends a hosted session whose folder another has claimed, and tells its master so.
+  void evict(uint64_t session, const LinkPtr& claimant);
 
   void provide_inputs(const Graph& graph);
   /// Waits for a graph that has this input. Throws if none comes in time.
@@ -52,12 +58,16 @@ class detail::ClusterState {
   WireMessage open(const LinkPtr& link, const WireMessage& request);
   void close(uint64_t session);
   WireMessage status();
+  /// Keeps the chief told of this task's address, which it may not have in its spec.
+  void announce(const std::stop_token& stop);
   std::shared_ptr<StepBoard> board(uint64_t session);
   std::map<uint64_t, std::shared_ptr<HostedSession>> all_hosted();
 
   ClusterOptions options_;
   TaskName name_;
   Runtime runtime_;
+  Directory directory_;
+  Tenancies tenancies_;
   std::stop_source stopped_;
 
   std::mutex mutex_;

@@ -60,10 +60,15 @@ void Messenger::close() {
   network_.reset();
 }
 
+LinkPtr Messenger::dialled(const std::string& address) {
+  const std::lock_guard lock{mutex_};
+  const auto found = dialled_.find(address);
+  return found != dialled_.end() && found->second->is_open() ? found->second : nullptr;
+}
+
 LinkPtr Messenger::dial(const std::string& address, Clock::time_point deadline,
                         const std::stop_token& stop) {
-  if (const std::lock_guard lock{mutex_}; dialled_[address] && dialled_[address]->is_open())
-    return dialled_[address];
+  if (LinkPtr open = dialled(address)) return open;
   std::stop_source either;
   const auto give_up = [&] { either.request_stop(); };
   const std::stop_callback on_stop{stop, give_up};

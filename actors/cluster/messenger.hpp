@@ -35,6 +35,8 @@ class Messenger {
 
   /// What is sent on it is handled at once, by this process.
   const LinkPtr& self() const { return self_; }
+  /// Null unless there is an open link.
+  LinkPtr dialled(const std::string& address);
   /// The link that was dialled before, if that is still open. See `Network::connect`.
   LinkPtr dial(const std::string& address, Clock::time_point deadline,
                const std::stop_token& stop = {});

@@ -69,6 +69,7 @@ void put_pieces(Attrs& fields, const std::vector<const GraphPiece*>& pieces) {
     fields.set(key("feeds"), piece->feeds);
     fields.set(key("feed_names"), piece->feed_names);
     fields.set(key("fetch_names"), piece->fetch_names);
+    if (piece->commit_channel) fields.set(key("commit_channel"), *piece->commit_channel);
     fields.set(key("targets"), piece->targets);
     fields.set(key("peers"), Numbers{piece->peers.begin(), piece->peers.end()});
   }
@@ -87,6 +88,8 @@ std::vector<GraphPiece> pieces_in(const Attrs& fields) {
                       .fetch_names = fields.get<Names>(key("fetch_names")),
                       .targets = fields.get<Names>(key("targets")),
                       .peers = {peers.begin(), peers.end()}});
+    if (const auto* channel = fields.find<int64_t>(key("commit_channel")))
+      pieces.back().commit_channel = *channel;
   }
   return pieces;
 }

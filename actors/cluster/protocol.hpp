@@ -29,6 +29,8 @@ enum class Verb : uint16_t {
   forget = 6,
   /// Task to master: the cluster is being stopped.
   stopping = 7,
+  /// Task to chief: the fields "task" and "address".
+  announce = 8,
 
   reply = 50,
   failure = 51,
@@ -50,6 +52,10 @@ enum class Verb : uint16_t {
   save_part = 112,
   await_part = 113,
   keep_parts = 114,
+
+  claim = 130,
+  bequeath = 131,
+  bookmarks = 132,
 };
 
 enum RunFlags : uint64_t { run_measures = 1, run_has_random_step = 2 };

@@ -87,6 +87,19 @@ std::set<std::string> resources_in(const Checkpoint& checkpoint) {
   return names;
 }
 
+Checkpoint take_resource(Checkpoint& checkpoint, const std::string& name) {
+  Checkpoint released;
+  NamedTensors& state = checkpoint.state;
+  released.variables.insert(checkpoint.variables.extract(name));
+  for (const char* kind : {"unset/", "queue/", "input/"})
+    released.state.insert(state.extract(kind + name));
+  const std::string elements = "queue/" + name + ":";
+  for (auto next = state.lower_bound(elements);
+       next != state.end() && next->first.starts_with(elements);)
+    released.state.insert(state.extract(next++));
+  return released;
+}
+
 Checkpoint random_counters_in(const Checkpoint& checkpoint) {
   Checkpoint counters;
   for (const auto& entry : checkpoint.state) {
@@ -95,13 +108,16 @@ Checkpoint random_counters_in(const Checkpoint& checkpoint) {
   return counters;
 }
 
-Persistence::Persistence(const SessionOptions& options, const CheckpointDb::Complete& find_parts)
+Persistence::Persistence(const SessionOptions& options, const CheckpointDb::Complete& find_parts,
+                         std::optional<Checkpoint> inherited)
     : warn_{options.on_warning}, source_{options.checkpoints}, seed_{options.seed} {
   if (!source_.empty()) {
     store_.emplace(source_, options.keep_checkpoints, warn_);
-    restored_ = store_->restore(find_parts ? find_parts : [this](Checkpoint& checkpoint) {
-      join_parts(source_, checkpoint);
-    });
+    restored_ = inherited
+                    ? std::move(inherited)
+                    : store_->restore(find_parts ? find_parts : [this](Checkpoint& checkpoint) {
+                        join_parts(source_, checkpoint);
+                      });
     const std::vector<PartEntry> parts = store_->parts_in_use();
     run_ = parts.empty() ? run_of(source_) : parts.back().id.run;
   }
@@ -221,16 +237,7 @@ void Persistence::offer(Checkpoint stored, const std::filesystem::path& source) 
 
 Checkpoint Persistence::release(const std::string& name) {
   const std::lock_guard lock{unclaimed_mutex_};
-  Checkpoint released;
-  NamedTensors& state = unclaimed_.state;
-  if (!warm_starting_) released.variables.insert(unclaimed_.variables.extract(name));
-  for (const char* kind : {"unset/", "queue/", "input/"})
-    released.state.insert(state.extract(kind + name));
-  const std::string elements = "queue/" + name + ":";
-  for (auto next = state.lower_bound(elements);
-       next != state.end() && next->first.starts_with(elements);)
-    released.state.insert(state.extract(next++));
-  return released;
+  return warm_starting_ ? Checkpoint{} : take_resource(unclaimed_, name);
 }
 
 Checkpoint Persistence::unclaimed() {

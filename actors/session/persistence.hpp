@@ -11,6 +11,8 @@ namespace actorflow {
 
 /// The variables, queues and inputs that a checkpoint has the state of.
 std::set<std::string> resources_in(const Checkpoint& checkpoint);
+/// Takes out all that it has of one of those.
+Checkpoint take_resource(Checkpoint& checkpoint, const std::string& name);
 /// Only its counters of random nodes.
 Checkpoint random_counters_in(const Checkpoint& checkpoint);
 
@@ -18,9 +20,10 @@ Checkpoint random_counters_in(const Checkpoint& checkpoint);
 class Persistence {
  public:
   /// Locks the folder and reads the checkpoint to begin from, if the options name any. Its parts
-  /// are read from the same folder, unless `find_parts` sees to them.
-  explicit Persistence(const SessionOptions& options,
-                       const CheckpointDb::Complete& find_parts = {});
+  /// are read from the same folder, unless `find_parts` sees to them. With `inherited`, it begins
+  /// from that.
+  explicit Persistence(const SessionOptions& options, const CheckpointDb::Complete& find_parts = {},
+                       std::optional<Checkpoint> inherited = {});
 
   const std::optional<Checkpoint>& restored() const { return restored_; }
   /// Of the parts that belong to its folder.

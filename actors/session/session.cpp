@@ -9,7 +9,7 @@ namespace actorflow {
 Session::Session(const Graph& graph, const SessionOptions& options) {
   require_may_block("Session::Session");
   require(!options.cluster || !options.runtime, "a session takes a cluster or a runtime, not both");
-  state_ = options.cluster ? open_cluster_session(graph, options)
+  state_ = options.cluster ? MasterSession::open(graph, options)
                            : std::make_unique<LocalSession>(graph, options);
 }
 

@@ -18,6 +18,18 @@ Tensor Bookmark::to_tensor() const {
   return Tensor::of(numbers);
 }
 
+Bookmark Bookmark::after_using(std::span<const int64_t> elements) const {
+  Bookmark later{number, {}, position};
+  auto earlier = used.begin();
+  for (const int64_t element : elements) {
+    while (earlier != used.end() && *earlier <= number + element + (earlier - used.begin()))
+      later.used.push_back(*earlier++);
+    later.used.push_back(number + element + (earlier - used.begin()));
+  }
+  later.used.insert(later.used.end(), earlier, used.end());
+  return later;
+}
+
 Bookmark Bookmark::of_unused(const Tensors& bookmarks) {
   Bookmark merged = from(bookmarks.front());
   merged.used.clear();

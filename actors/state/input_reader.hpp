@@ -14,6 +14,8 @@ struct Bookmark {
   /// From those before each element that is still unused, in order, and then that after the last.
   static Bookmark of_unused(const Tensors& bookmarks);
   Tensor to_tensor() const;
+  /// The same, once these of its unused elements, counted from 0 and rising, have been used too.
+  Bookmark after_using(std::span<const int64_t> elements) const;
 
   /// Of the element at `position`.
   int64_t number = 0;

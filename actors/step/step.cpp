@@ -6,6 +6,8 @@
 namespace actorflow {
 namespace {
 
+constexpr std::string_view too_late_to_stop = "after the step had committed";
+
 /// After these failures, nothing was wrong with the elements that the step had dequeued.
 bool spares_input(ErrorCode code) {
   return code == ErrorCode::cancelled || code == ErrorCode::deadline_exceeded ||
@@ -25,6 +27,13 @@ void require_feed_fits(const Tensor& value, Edge edge) {
 
 Error out_of_time() { return {ErrorCode::deadline_exceeded, "the step ran out of time"}; }
 Error stopped_by_token() { return {ErrorCode::cancelled, "the step was cancelled"}; }
+
+bool is_after_commit(const Error& error) {
+  return std::string_view{error.what()}.starts_with(too_late_to_stop);
+}
+Error after_commit(const Error& error) {
+  return is_after_commit(error) ? error : error.at(too_late_to_stop);
+}
 
 Step::Step(const Environment& environment, std::shared_ptr<Executable> executable,
            const Feeds& feeds, Exchange* exchange)
@@ -160,7 +169,7 @@ void Step::spend_all_input() {
 }
 
 Result<Tensors> Step::outcome() {
-  if (failure_) return committed_ ? failure_->at("after the step had committed") : *failure_;
+  if (failure_) return committed_ ? after_commit(*failure_) : *failure_;
   Tensors fetched;
   fetched.reserve(plan().fetch_slots.size());
   for (const uint32_t slot : plan().fetch_slots) {

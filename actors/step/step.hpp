@@ -10,6 +10,9 @@ namespace actorflow {
 void require_feed_fits(const Tensor& value, Edge edge);
 Error out_of_time();
 Error stopped_by_token();
+/// The same error, saying that its step had committed.
+Error after_commit(const Error& error);
+bool is_after_commit(const Error& error);
 
 /// One execution of a plan. It ends only when each of its tasks has, so nothing uses its feeds
 /// after that.

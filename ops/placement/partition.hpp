@@ -20,8 +20,8 @@ struct GraphPiece {
   std::vector<std::string> targets{};
   /// The devices that it sends to or receives from.
   std::set<size_t> peers{};
-  /// Whether it commits when the arbiter says so, and then only.
-  bool follows_arbiter = false;
+  /// Set if it commits when the arbiter says so, and then only: the channel of that signal.
+  std::optional<int64_t> commit_channel{};
 };
 
 struct Partition {

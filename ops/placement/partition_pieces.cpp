@@ -139,11 +139,11 @@ void PieceWriter::agree_on_commit(size_t arbiter, const std::set<size_t>& follow
   }
   for (const size_t follower : followers) {
     if (follower == arbiter) continue;
+    piece(follower).commit_channel = channels_;
     def(arbiter, signal(arbiter, follower, {}, {}).send).attrs.set(attr::commit, true);
     const std::string name = fresh_name("signal", "commit");
     add(follower, {name, transfer::commit}, {.late = true});
     keep(follower, nullptr, name);
-    piece(follower).follows_arbiter = true;
   }
 }
 

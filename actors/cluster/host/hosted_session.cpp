@@ -63,6 +63,13 @@ WireMessage HostedSession::handle(const LinkPtr& link, WireMessage request) {
     case Verb::begin:
       begin(std::move(request));
       return {};
+    case Verb::claim:
+      claim(request);
+      return {};
+    case Verb::bequeath:
+      return bequeath(request);
+    case Verb::bookmarks:
+      return bookmarks();
     case Verb::declare:
       return declare(std::move(request));
     case Verb::enroll:
@@ -158,7 +165,8 @@ std::shared_ptr<const HostedPiece> HostedSession::compile(const GraphPiece& piec
                   {runtime, device, resources, options_.batch_ops, options_.check_numerics},
                   std::make_shared<Executable>(Plan::compile(signature, program, resources, how)),
                   piece.feeds,
-                  std::move(peer_tasks)});
+                  std::move(peer_tasks),
+                  piece.commit_channel});
 }
 
 /// The answer has the part's "resources", and its random counters.

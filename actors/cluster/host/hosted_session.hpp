@@ -33,6 +33,9 @@ class HostedSession {
  private:
   LocalSession& state();
   void begin(WireMessage request);
+  void claim(const WireMessage& request);
+  WireMessage bequeath(const WireMessage& request);
+  WireMessage bookmarks();
   WireMessage declare(WireMessage request);
   void enroll(const WireMessage& request);
   std::shared_ptr<const HostedPiece> compile(const GraphPiece& piece);

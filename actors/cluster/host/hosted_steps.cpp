@@ -64,7 +64,7 @@ void HostedSteps::run(const WireMessage& notice) {
       ++running_;
     }
   }
-  for (const auto& next : ready) next->start_when_room();
+  for (const auto& next : ready) line_->add(next);
 }
 
 void HostedSteps::deliver(WireMessage notice) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/cluster/host/piece_run.hpp"
+#include "actors/cluster/host/start_line.hpp"
 
 namespace actorflow {
 
@@ -37,6 +37,7 @@ class HostedSteps {
   void forget_before(uint64_t step);
 
   const Peers& peers_;
+  std::shared_ptr<StartLine> line_ = std::make_shared<StartLine>();
   std::mutex mutex_;
   std::condition_variable idle_;
   std::map<uint64_t, std::shared_ptr<const HostedPlan>> plans_;

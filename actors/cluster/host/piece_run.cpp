@@ -26,16 +26,18 @@ bool PieceRun::uses_task(size_t task) const {
   return piece_ && piece_->peer_tasks.contains(task);
 }
 
-void PieceRun::start_when_room() {
-  if (started_) return;
+LinkPtr PieceRun::start_if_room() {
+  if (started_) return nullptr;
   for (const size_t task : piece_->peer_tasks) {
-    const LinkPtr link = peers_.link(task);
-    if (!link || !link->is_open())
-      return abort(peers_.lost(task, "the connection is closed"), false);
-    if (!link->has_room())
-      return link->when_room([self = shared_from_this()] { self->start_when_room(); });
+    LinkPtr link = peers_.link(task);
+    if (!link || !link->is_open()) {
+      abort(peers_.lost(task, "the connection is closed"), false);
+    } else if (!started_ && !link->has_room()) {
+      return link;
+    }
   }
   start();
+  return nullptr;
 }
 
 void PieceRun::start() {
@@ -52,7 +54,9 @@ void PieceRun::abort(const Error& reason, bool after_commit) {
   if (!step) return;
   if (after_commit && (done_flags_ & done_passed_commit) == 0) {
     abort_after_commit_ = reason;
-    return;
+    lock.unlock();
+    // The arbiter's own signal may have been lost with its link.
+    return inbox_.put({static_cast<uint64_t>(piece_->commit_channel.value()), 0}, {});
   }
   lock.unlock();
   step->cancel(reason);

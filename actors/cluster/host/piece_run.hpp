@@ -14,6 +14,7 @@ struct HostedPiece {
   std::vector<int64_t> feeds;
   /// The other tasks that it sends to or receives from.
   std::set<size_t> peer_tasks;
+  std::optional<int64_t> commit_channel;
 };
 
 /// One piece in one step. It may get tensors before it is told to run. Thread-safe.
@@ -28,8 +29,8 @@ class PieceRun final : public Exchange, public std::enable_shared_from_this<Piec
   /// Throws if a feed does not fit.
   void prepare(std::shared_ptr<const HostedPiece> piece, const Feeds& feeds, const WireMessage& run,
                Ending ending);
-  /// Starts it once each link that it uses has room, so that a slow receiver holds its senders up.
-  void start_when_room();
+  /// Returns a link that it uses and that has no room, if that keeps it from starting.
+  LinkPtr start_if_room();
   /// With `after_commit`, the arbiter has committed, and so this piece must before it stops.
   void abort(const Error& reason, bool after_commit);
   bool is_prepared() const;

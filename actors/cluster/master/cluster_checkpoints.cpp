@@ -15,10 +15,12 @@ WireMessage request_for(const Roster& roster, const PartEntry& part) {
 
 }  // namespace
 
-ClusterCheckpoints::ClusterCheckpoints(const Roster& roster, const SessionOptions& options)
+ClusterCheckpoints::ClusterCheckpoints(const Roster& roster, const SessionOptions& options,
+                                       const Succession& succession)
     : roster_{roster},
       warn_{options.on_warning},
-      persistence_{options, [this](Checkpoint& checkpoint) { find_parts(checkpoint); }} {
+      persistence_{options, [this](Checkpoint& checkpoint) { find_parts(checkpoint); },
+                   succession.estate ? std::optional{succession.estate->at_master} : std::nullopt} {
   std::vector<int64_t> device_counts;
   for (const Roster::Seat& seat : roster.seats()) device_counts.push_back(seat.device_count);
   WireMessage begin = roster.message(Verb::begin, {persistence_.seed(), found_.save},
@@ -27,6 +29,7 @@ ClusterCheckpoints::ClusterCheckpoints(const Roster& roster, const SessionOption
   merge_part(found_.random_counters, random_counters_in(persistence_.unclaimed()));
   put_checkpoint(begin, std::exchange(found_.random_counters, {}));
   roster.ask(roster.for_each_task(begin));
+  found_.holders.merge(claim_tasks(roster, succession));
 }
 
 void ClusterCheckpoints::find_parts(const Checkpoint& checkpoint) {

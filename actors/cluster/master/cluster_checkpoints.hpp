@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/cluster/master/step_board.hpp"
+#include "actors/cluster/master/succession.hpp"
 #include "actors/session/persistence.hpp"
 
 namespace actorflow {
@@ -10,8 +11,9 @@ namespace actorflow {
 /// `persistence`.
 class ClusterCheckpoints {
  public:
-  /// Has the tasks read the newest whole checkpoint, and begin the session.
-  ClusterCheckpoints(const Roster& roster, const SessionOptions& options);
+  /// Has the tasks read the newest whole checkpoint, or take up the estate, and begin the session.
+  ClusterCheckpoints(const Roster& roster, const SessionOptions& options,
+                     const Succession& succession);
 
   Persistence& persistence() { return persistence_; }
   const Persistence& persistence() const { return persistence_; }

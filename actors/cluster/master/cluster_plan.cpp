@@ -7,7 +7,7 @@ ClusterPlan::ClusterPlan(const Roster& roster, Signature asked, const Partition&
   std::map<size_t, std::vector<const GraphPiece*>> pieces_by_task;
   for (const GraphPiece& piece : partition.pieces) {
     const size_t task = roster.task_of(piece.device);
-    shares.push_back({piece.device, task, piece.fetches, piece.follows_arbiter});
+    shares.push_back({piece.device, task, piece.fetches, piece.commit_channel.has_value()});
     pieces_by_task[task].push_back(&piece);
     for (const NodeDef& node : piece.graph.nodes)
       nodes.push_back({node.name, node.op, roster.devices()[piece.device]});

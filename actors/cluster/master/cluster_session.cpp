@@ -13,12 +13,13 @@ namespace {
 
 using detail::ClusterState;
 
-class ClusterSession final : public detail::SessionState {
+class ClusterSession final : public MasterSession {
  public:
-  ClusterSession(const Graph& graph, const SessionOptions& options, ClusterState& node)
-      : SessionState{graph, options, node.runtime()},
-        roster_{node, graph, options},
-        checkpoints_{roster_, options},
+  ClusterSession(const Graph& graph, const SessionOptions& options, const Succession& succession,
+                 ClusterState& node)
+      : MasterSession{graph, options, node.runtime()},
+        roster_{node, graph, options, succession.tasks},
+        checkpoints_{roster_, options, succession},
         planner_{roster_, options},
         plans_{options.max_cached_plans},
         steps_{std::make_shared<StepBoard>(roster_, restored() ? restored()->step : 0,
@@ -95,15 +96,37 @@ class ClusterSession final : public detail::SessionState {
   void wait_for_save() override { checkpoints_.persistence().wait_for_save(); }
 
   void close() override {
-    closed_ = true;
-    steps_->close();
-    late_starts_.close();
-    checkpoints_.persistence().close();
+    end_work();
     roster_.close();
     roster_.node().set_board(roster_.session(), nullptr);
   }
 
+  const Roster& roster() const override { return roster_; }
+
+  bool is_up_to_date(const DeviceName& device) override {
+    const auto& devices = roster_.devices();
+    const size_t index = std::ranges::find(devices, device) - devices.begin();
+    return index < devices.size() && roster_.seats()[roster_.task_of(index)].link->is_open() &&
+           !steps_->has_missed_commit(index);
+  }
+
+  Estate bequeath(const std::optional<StandIn>& stand_in) override {
+    end_work();
+    Estate estate = collect_estate(roster_, stand_in);
+    merge_part(estate.at_master, checkpoints_.persistence().unclaimed());
+    estate.at_master.step = step();
+    close();
+    return estate;
+  }
+
  private:
+  void end_work() {
+    closed_ = true;
+    steps_->close();
+    late_starts_.close();
+    checkpoints_.persistence().close();
+  }
+
   WorkerPool& lanes() const { return detail::RuntimeAccess::state(runtime()).first_device().lanes; }
 
   void require_open() const {
@@ -218,9 +241,11 @@ class ClusterSession final : public detail::SessionState {
 
 }  // namespace
 
-std::unique_ptr<detail::SessionState> open_cluster_session(const Graph& graph,
-                                                           const SessionOptions& options) {
-  return std::make_unique<ClusterSession>(graph, options, ClusterState::of(*options.cluster));
+std::unique_ptr<detail::SessionState> MasterSession::open(const Graph& graph,
+                                                          const SessionOptions& options,
+                                                          const Succession& succession) {
+  return std::make_unique<ClusterSession>(graph, options, succession,
+                                          ClusterState::of(*options.cluster));
 }
 
 }  // namespace actorflow

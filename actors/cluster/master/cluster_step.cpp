@@ -1,5 +1,6 @@
 #include "actors/cluster/master/cluster_step.hpp"
 
+#include "actors/step/step.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -31,6 +32,7 @@ void ClusterStep::piece_ended(WireMessage done) {
 
   end_share(share - shares.begin());
   committed_ = committed_ || (flags & done_passed_commit) != 0;
+  if (share->follows_arbiter && (flags & done_passed_commit) == 0) uncommitted_.push_back(device);
   counts_ = counts_ || (flags & done_counts_as_step) != 0;
   if (!error) return;
   // A piece that was stopped adds what it was waiting for.
@@ -65,9 +67,7 @@ ClusterStep::Aborts ClusterStep::take_aborts() {
 
 Result<Tensors> ClusterStep::take_outcome() {
   if (!failure_ || (is_started_ && !any_piece_failed_)) return std::move(fetched_);
-  constexpr std::string_view late = "after the step had committed";
-  return counts_ && !std::string_view{failure_->what()}.starts_with(late) ? failure_->at(late)
-                                                                          : *failure_;
+  return counts_ ? after_commit(*failure_) : *failure_;
 }
 
 }  // namespace actorflow

@@ -36,6 +36,8 @@ class ClusterStep {
   bool is_started() const { return is_started_; }
   bool has_ended() const { return running_ == 0 || (!is_started_ && failure_); }
   bool counts_as_step() const { return counts_; }
+  /// The devices that were to commit, and have ended without.
+  const std::vector<size_t>& uncommitted() const { return uncommitted_; }
   Result<Tensors> take_outcome();
   Measurements take_measurements() { return std::move(measurements_); }
 
@@ -46,6 +48,7 @@ class ClusterStep {
 
   std::shared_ptr<ClusterPlan> plan_;
   std::vector<Progress> progress_;
+  std::vector<size_t> uncommitted_;
   size_t running_;
   Tensors fetched_;
   Measurements measurements_;

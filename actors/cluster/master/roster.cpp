@@ -12,13 +12,14 @@ uint64_t unique_number() {
   return std::uniform_int_distribution<uint64_t>{1}(entropy);
 }
 
-Roster::Roster(detail::ClusterState& node, const Graph& graph, const SessionOptions& options)
+Roster::Roster(detail::ClusterState& node, const Graph& graph, const SessionOptions& options,
+               const std::vector<TaskName>& tasks)
     : node_{node}, session_{unique_number()} {
-  const ClusterSpec& spec = node.options().spec;
-  for (const TaskName& task : spec.tasks()) seats_.push_back({task, spec.address(task)});
+  for (const TaskName& task : tasks.empty() ? node.options().spec.tasks() : tasks)
+    seats_.push_back({task, node.directory().find(task).address});
   if (is_client()) seats_.push_back({node.name(), ""});
   own_ = std::ranges::find(seats_, node.name(), &Seat::name) - seats_.begin();
-  dial();
+  tasks.empty() ? dial() : take_open_links();
   try {
     open(graph, options);
   } catch (...) {
@@ -43,6 +44,15 @@ void Roster::dial() {
       node_.warn(fmt::format("waiting for {} to start", describe_task(seat.name, seat.address)));
       seat.link = node_.link_to(seat.name, deadline, node_.stop_token());
     }
+    if (!seat.address.empty()) seat.address = node_.directory().find(seat.name).address;
+  }
+}
+
+void Roster::take_open_links() {
+  for (Seat& seat : seats_) {
+    seat.link = seat.name == node_.name() ? node_.messenger().self()
+                                          : node_.messenger().dialled(seat.address);
+    if (!seat.link) fail(ErrorCode::unavailable, "lost {}", describe_task(seat.name, seat.address));
   }
 }
 

@@ -21,7 +21,9 @@ class Roster {
   /// By task.
   using Messages = std::map<size_t, WireMessage>;
 
-  Roster(detail::ClusterState& node, const Graph& graph, const SessionOptions& options);
+  /// With `tasks`, it has only those, and waits for none that it has no link to.
+  Roster(detail::ClusterState& node, const Graph& graph, const SessionOptions& options,
+         const std::vector<TaskName>& tasks);
   Roster(const Roster&) = delete;
   Roster& operator=(const Roster&) = delete;
   ~Roster() { close(); }
@@ -53,6 +55,7 @@ class Roster {
 
  private:
   void dial();
+  void take_open_links();
   void open(const Graph& graph, const SessionOptions& options);
 
   detail::ClusterState& node_;

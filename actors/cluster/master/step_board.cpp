@@ -49,7 +49,10 @@ void StepBoard::update(const FlightPtr& flight, const Change& change) {
   const bool lands = flight->has_landed = step.has_ended();
   if (lands) {
     flights_.erase(flight->id);
-    if (step.counts_as_step()) ++commits_;
+    if (step.counts_as_step()) {
+      ++commits_;
+      behind_.insert(step.uncommitted().begin(), step.uncommitted().end());
+    }
     if (step.is_started() && flight->trains() && --training_ == 0) changed_.notify_all();
   }
   ++unfinished_;
@@ -190,6 +193,11 @@ void StepBoard::lose(const Link& link, const Error& reason) {
   lock.unlock();
   for (const FlightPtr& flight : all_flights())
     update(flight, [&](ClusterStep& step) { step.lose(task, error); });
+}
+
+bool StepBoard::has_missed_commit(size_t device) {
+  const std::lock_guard lock{mutex_};
+  return behind_.contains(device);
 }
 
 void StepBoard::pause_training(std::chrono::milliseconds patience) {

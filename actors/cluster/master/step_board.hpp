@@ -21,6 +21,8 @@ class StepBoard : public std::enable_shared_from_this<StepBoard> {
   void lose(const Link& link, const Error& reason);
 
   int64_t commits() const { return commits_; }
+  /// It can happen only if the arbiter is lost.
+  bool has_missed_commit(size_t device);
   /// Waits for the training steps in flight, and holds new ones back until `resume_training`.
   /// Throws if some are still waiting after `patience`.
   void pause_training(std::chrono::milliseconds patience);
@@ -57,6 +59,7 @@ class StepBoard : public std::enable_shared_from_this<StepBoard> {
   bool paused_ = false;
   std::vector<FlightPtr> held_;
   std::map<size_t, Error> lost_;
+  std::set<size_t> behind_;
   bool closed_ = false;
 };
 

@@ -1,0 +1,45 @@
+#include "actors/cluster/master/attendance.hpp"
+
+namespace actorflow {
+
+std::vector<TaskName> Attendance::present() {
+  const std::lock_guard lock{mutex_};
+  has_news_ = false;
+  const ClusterSpec spec = node_.directory().spec();
+  std::vector<TaskName> found;
+  for (const TaskName& task : spec.tasks()) {
+    const std::string& address = spec.address(task);
+    if (task == node_.name() || node_.messenger().dialled(address)) {
+      found.push_back(task);
+    } else if (!address.empty() && being_called_.insert(task.to_string()).second) {
+      callers_.post([this, task] { call(task); });
+    }
+  }
+  return found;
+}
+
+void Attendance::call(const TaskName& task) {
+  using namespace std::chrono_literals;
+  const std::stop_token stop = closing_.get_token();
+  std::unique_lock lock{mutex_, std::defer_lock};
+  try {
+    node_.link_to(task, Messenger::Clock::now() + 1h, stop);
+    lock.lock();
+  } catch (const Error& error) {
+    if (!stop.stop_requested()) node_.warn(error.what());
+    // What refuses us now, such as another release, may be replaced, but not at once.
+    lock.lock();
+    changed_.wait_for(lock, stop, 5s, [] { return false; });
+  }
+  being_called_.erase(task.to_string());
+  has_news_ = true;
+  changed_.notify_all();
+}
+
+void Attendance::await_change(std::chrono::steady_clock::time_point deadline,
+                              const std::stop_token& stop) {
+  std::unique_lock lock{mutex_};
+  changed_.wait_until(lock, stop, deadline, [&] { return has_news_; });
+}
+
+}  // namespace actorflow

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "actors/cluster/cluster_state.hpp"
+
+namespace actorflow {
+
+/// Which tasks a master can reach. It keeps calling the others. For one thread.
+class Attendance {
+ public:
+  explicit Attendance(detail::ClusterState& node) : node_{node} {}
+  Attendance(const Attendance&) = delete;
+  Attendance& operator=(const Attendance&) = delete;
+  ~Attendance() { closing_.request_stop(); }
+
+  /// In the order of `ClusterSpec::tasks`. It never blocks.
+  std::vector<TaskName> present();
+  /// Returns when a call has ended since `present`, or at the deadline, or on `stop`.
+  void await_change(std::chrono::steady_clock::time_point deadline, const std::stop_token& stop);
+
+ private:
+  void call(const TaskName& task);
+
+  detail::ClusterState& node_;
+  std::stop_source closing_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::set<std::string> being_called_;
+  bool has_news_ = false;
+  ThreadPool callers_{1024};
+};
+
+}  // namespace actorflow
