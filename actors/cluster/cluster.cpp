@@ -74,17 +74,10 @@ std::vector<TaskStatus> Cluster::status(std::chrono::milliseconds wait) const {
   const std::vector<TaskName> tasks = spec().tasks();
   std::vector<TaskStatus> statuses;
   for (const auto& answer : ask_each(*state_, tasks, message_of(Verb::status, {0}), wait)) {
-    TaskStatus& status = statuses.emplace_back(TaskStatus{tasks[statuses.size()]});
-    if (!answer) {
-      status.failure = answer.error().what();
-      continue;
-    }
-    const std::vector<uint64_t>& numbers = answer.value().numbers;
-    status.pid = static_cast<int>(numbers.at(0));
-    status.devices = static_cast<int>(numbers.at(1));
-    status.threads = static_cast<int>(numbers.at(2));
-    status.sessions = static_cast<int>(numbers.at(3));
-    status.sent = {numbers.at(4), numbers.at(5)};
+    TaskStatus status =
+        answer ? status_in(answer.value()) : TaskStatus{.failure = answer.error().what()};
+    status.task = tasks[statuses.size()];
+    statuses.push_back(std::move(status));
   }
   return statuses;
 }

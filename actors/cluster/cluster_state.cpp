@@ -33,6 +33,12 @@ std::string describe_task(const TaskName& task, const std::string& address) {
   return address.empty() ? "the client" : fmt::format("{} at {}", task.to_string(), address);
 }
 
+bool is_link_failure(const Error& error) {
+  const std::string_view text = error.what();
+  return text.find("lost ") != std::string_view::npos ||
+         text.find("cannot reach ") != std::string_view::npos;
+}
+
 ClusterState::ClusterState(const ClusterOptions& options)
     : options_{checked(options)},
       name_{options.task.value_or(lone_task())},
@@ -185,10 +191,12 @@ void ClusterState::join(const std::stop_token& stop) {
 }
 
 WireMessage ClusterState::status() {
-  const Traffic sent = messenger_.sent();
-  const auto devices = RuntimeAccess::state(runtime_).devices.size();
-  return {.numbers = {static_cast<uint64_t>(getpid()), devices, devices * runtime_.threads(),
-                      all_hosted().size(), sent.messages, sent.bytes}};
+  const auto devices = static_cast<int>(RuntimeAccess::state(runtime_).devices.size());
+  return status_answer({.pid = getpid(),
+                        .devices = devices,
+                        .threads = devices * runtime_.threads(),
+                        .sessions = static_cast<int>(all_hosted().size()),
+                        .sent = messenger_.sent()});
 }
 
 WireMessage ClusterState::open(const LinkPtr& link, const WireMessage& request) {

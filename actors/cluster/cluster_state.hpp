@@ -84,4 +84,7 @@ class detail::ClusterState {
 /// Such as "ps:0 at host:2222", for errors.
 std::string describe_task(const TaskName& task, const std::string& address);
 
+/// Whether it tells of a task that another has lost, or cannot reach.
+bool is_link_failure(const Error& error);
+
 }  // namespace actorflow

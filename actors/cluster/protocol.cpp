@@ -21,6 +21,22 @@ GraphDef graph_from(const Tensor& bytes) {
 
 }  // namespace
 
+WireMessage status_answer(const TaskStatus& status) {
+  WireMessage answer{.numbers = {status.sent.messages, status.sent.bytes}};
+  for (const int count : {status.pid, status.devices, status.threads, status.sessions})
+    answer.numbers.push_back(count);
+  return answer;
+}
+
+TaskStatus status_in(const WireMessage& answer) {
+  const auto count = [&](size_t index) { return static_cast<int>(answer.numbers.at(index)); };
+  return {.pid = count(2),
+          .devices = count(3),
+          .threads = count(4),
+          .sessions = count(5),
+          .sent = {answer.numbers[0], answer.numbers[1]}};
+}
+
 void put_error(Attrs& fields, const Error& error) {
   fields.set("error_code", static_cast<int64_t>(error.code()));
   fields.set("error", std::string{error.what()});

@@ -2,7 +2,7 @@
 // master; each task, the master's own too, hosts a part of it.
 #pragma once
 
-#include <actorflow/checkpoint.hpp>
+#include <actorflow/cluster.hpp>
 
 #include "ops/placement/partition.hpp"
 #include "schema/wire_message.hpp"
@@ -65,6 +65,10 @@ inline Verb verb_of(const WireMessage& message) { return static_cast<Verb>(messa
 inline WireMessage message_of(Verb verb, std::vector<uint64_t> numbers, Attrs fields = {}) {
   return {static_cast<uint16_t>(verb), std::move(numbers), {}, std::move(fields)};
 }
+
+/// Without its task.
+WireMessage status_answer(const TaskStatus& status);
+TaskStatus status_in(const WireMessage& answer);
 
 void put_error(Attrs& fields, const Error& error);
 std::optional<Error> error_in(const Attrs& fields);

@@ -2,6 +2,7 @@
 
 #include <actorflow/ops.hpp>
 
+#include "actors/cluster/master/cluster_session.hpp"
 #include "actors/jobs/job_recipe.hpp"
 #include "storage/checkpoint_db.hpp"
 
@@ -71,13 +72,27 @@ JobReplicas::JobReplicas(const JobFile& job, const JobData& data, const JobGraph
                          const StrategyOptions& strategy, std::optional<Cluster> cluster)
     : cluster_{std::move(cluster)},
       shares_{plan_shares(job, data, strategy)},
-      strategy_{graph.model(shares_.steps_per_epoch().value_or(graph.steps_per_epoch())), strategy,
-                shares_, strategy.cluster.empty() ? Attrs{} : job_recipe(job, data, shares_)} {
+      options_{strategy},
+      resumes_{stored_shares(job.folder).has_value()},
+      step_{StepAnatomy::of(
+          graph.model(shares_.steps_per_epoch().value_or(graph.steps_per_epoch())))},
+      input_attrs_{strategy.cluster.empty() ? Attrs{} : job_recipe(job, data, shares_)} {
+  spread_over(strategy.cluster, strategy.cluster.tasks());
+}
+
+void JobReplicas::spread_over(const ClusterSpec& spec, const std::vector<TaskName>& tasks) {
+  options_.cluster = spec;
+  options_.absent = spec.tasks();
+  std::erase_if(options_.absent,
+                [&](const TaskName& task) { return std::ranges::count(tasks, task) > 0; });
+  strategy_.emplace(step_, options_, shares_, input_attrs_);
+  checked_names_.clear();
+  are_finite_.clear();
   add_weight_checks();
 }
 
 void JobReplicas::add_weight_checks() {
-  const ReplicatedGraph& replicated = strategy_.replicated();
+  const ReplicatedGraph& replicated = strategy_->replicated();
   std::map<std::string, Output> handles;
   for (const NodeList* nodes : {&replicated.step().compute, &replicated.step().update}) {
     for (const Node* node : *nodes) {
@@ -104,20 +119,21 @@ std::optional<std::string> JobReplicas::find_broken_weights(Session& session) co
   return std::nullopt;
 }
 
-std::map<std::string, Traffic> JobReplicas::sent_so_far() const {
+std::map<std::string, Traffic> JobReplicas::sent_so_far(const Session& session) const {
   std::map<std::string, Traffic> sent;
-  if (!cluster_ || cluster_->spec().empty()) return sent;
-  for (const TaskStatus& status : cluster_->status()) {
-    if (status.failure.empty()) sent[status.task.to_string()] = status.sent;
+  if (options_.cluster.empty()) return sent;
+  const Roster& roster = MasterSession::of(session).roster();
+  for (const auto& [task, answer] :
+       roster.try_asking(roster.for_each_task(roster.message(Verb::status)))) {
+    if (answer) sent[roster.seats()[task].name.to_string()] = status_in(answer.value()).sent;
   }
-  if (!cluster_->task()) sent[""] = cluster_->sent();
   return sent;
 }
 
-void JobReplicas::run(Session& session, int64_t steps, const StrategyRun& options) {
-  const std::map<std::string, Traffic> before = sent_so_far();
-  strategy_.run(session, steps, options);
-  for (const auto& [task, after] : sent_so_far()) {
+void JobReplicas::run(Session& session, const StrategyRun& options) {
+  const std::map<std::string, Traffic> before = sent_so_far(session);
+  strategy_->run(session, stretch_, options);
+  for (const auto& [task, after] : sent_so_far(session)) {
     const auto earlier = before.find(task);
     if (earlier == before.end() || after.bytes < earlier->second.bytes) continue;
     traffic_.messages += after.messages - earlier->second.messages;
@@ -127,7 +143,7 @@ void JobReplicas::run(Session& session, int64_t steps, const StrategyRun& option
 
 InputStats JobReplicas::input_stats(const Session& session) {
   InputStats total;
-  for (const Input& input : strategy_.replicated().inputs()) {
+  for (const Input& input : strategy_->replicated().inputs()) {
     const InputStats stats = actorflow::input_stats(session, input);
     total.records += stats.records;
     total.bytes_read += stats.bytes_read;

@@ -16,11 +16,20 @@ class JobReplicas {
               const StrategyOptions& strategy, std::optional<Cluster> cluster);
 
   const SharePlan& shares() const { return shares_; }
-  detail::StrategyState& strategy() { return strategy_; }
+  detail::StrategyState& strategy() { return *strategy_; }
+  const StrategyOptions& options() const { return options_; }
+  /// Whether the job's folder had a checkpoint.
+  bool resumes() const { return resumes_; }
+  /// Makes the strategy anew, for these tasks of `spec`. No session may be running the old one.
+  void spread_over(const ClusterSpec& spec, const std::vector<TaskName>& tasks);
   /// Nothing if every replica is on the one device of this process.
   const std::optional<Cluster>& cluster() const { return cluster_; }
 
-  void run(Session& session, int64_t steps, const StrategyRun& options);
+  /// The next `steps` turns, which `run` then trains on.
+  void begin_stretch(int64_t first, int64_t steps) { stretch_ = {first, first + steps}; }
+  /// After a failure, it can be called again on a session whose inputs pass over `batches_taken`.
+  void run(Session& session, const StrategyRun& options);
+  auto batches_taken() const { return strategy_->batches_taken(stretch_); }
   /// During `run`, over all processes.
   Traffic traffic() const { return traffic_; }
   InputStats input_stats(const Session& session);
@@ -30,11 +39,16 @@ class JobReplicas {
  private:
   void add_weight_checks();
   /// By task. One that does not answer is left out.
-  std::map<std::string, Traffic> sent_so_far() const;
+  std::map<std::string, Traffic> sent_so_far(const Session& session) const;
 
   std::optional<Cluster> cluster_;
   SharePlan shares_;
-  detail::StrategyState strategy_;
+  StrategyOptions options_;
+  bool resumes_;
+  StepAnatomy step_;
+  Attrs input_attrs_;
+  std::optional<detail::StrategyState> strategy_;
+  TurnLedger stretch_;
   std::vector<std::string> checked_names_;
   Fetches are_finite_;
   Traffic traffic_;

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "actors/jobs/job_evaluator.hpp"
-#include "actors/jobs/job_replicas.hpp"
+#include "actors/jobs/job_recovery.hpp"
 #include "actors/jobs/job_state.hpp"
 #include "actors/jobs/step_times.hpp"
 #include "schema/fail.hpp"
@@ -22,14 +22,10 @@ class Trainer {
         graph_{job, data_},
         replicas_{JobReplicas::if_needed(job, data_, graph_, options)},
         state_{job, data_, graph_.stored_model(), replicas_ ? replicas_->shares() : SharePlan{}},
+        fresh_state_{state_},
         session_{open_session()} {
-    if (session_.restored()) resume(*session_.restored());
-    if (!session_.restored()) graph_.initialize(session_);
-    if (replicas_) {
-      replicas_->strategy().start(session_);
-      evaluator_ = JobEvaluator::if_needed(replicas_->strategy(), graph_, data_, session_, options);
-    }
-    step_ = first_step_ = session_.step();
+    surviving([this] { take_up_session(); });
+    first_step_ = step_;
     first_records_ = state_.records;
     last_step_ = find_last_step();
   }
@@ -42,8 +38,70 @@ class Trainer {
                          replicas_ ? replicas_->strategy().description() : ""});
     }
     started_ = Clock::now();
+    TrainResult result;
+    surviving([&] { result = train_and_finish(); });
+    return result;
+  }
+
+ private:
+  /// What is due after a step, until it has been done.
+  struct Pause {
+    TrainProgress progress;
+    std::optional<double> score{};
+  };
+
+  /// Calls `action` again, on a new session, whenever it fails because a task was lost.
+  void surviving(const std::function<void()>& action) {
+    while (true) {
+      try {
+        return action();
+      } catch (const Error& error) {
+        if (!recovery_ || !recovery_->can_survive(error)) throw;
+        if (options_.on_warning) options_.on_warning(error.what());
+      }
+      ++recoveries_;
+      change_session();
+    }
+  }
+
+  void change_session() {
+    evaluator_.reset();
+    // The best weights cannot be saved again but by going back to before them.
+    const auto has_best = [&] {
+      const auto is_it = [&](const CheckpointInfo& info) { return info.step == best_step_; };
+      return !best_step_ || std::ranges::any_of(list_checkpoints(job_.folder), is_it);
+    };
+    const bool goes_on = recovery_->reform(session_, has_best);
+    has_state_ = has_state_ && goes_on;
+    rollbacks_ += goes_on ? 0 : 1;
+    is_started_ = false;
+    saved_whole_ = false;  // The last save may not have ended.
+  }
+
+  void take_up_session() {
+    if (!has_state_) {
+      state_ = fresh_state_;
+      step_ = stretch_end_ = session_.step();
+      pause_.reset();
+      saved_step_.reset();
+      best_step_.reset();
+      session_.restored() ? resume(*session_.restored()) : graph_.initialize(session_);
+      has_state_ = true;
+    }
+    if (!replicas_ || is_started_) return;
+    replicas_->strategy().start(session_);
+    if (recovery_ && recovery_->has_task({"evaluator"}))
+      evaluator_ =
+          JobEvaluator::if_needed(replicas_->strategy(), graph_, data_, session_, options_);
+    is_started_ = true;
+  }
+
+  TrainResult train_and_finish() {
+    take_up_session();
     TrainResult result{
         .ending = loop(), .folder = job_.folder, .step = step_, .resumed_from = first_step_};
+    result.recoveries = recoveries_;
+    result.rollbacks = rollbacks_;
     if (saved_step_ != step_) save({}, true);
     if (!saved_whole_) save(saved_score_, true);
     session_.wait_for_save();
@@ -68,7 +126,6 @@ class Trainer {
     return result;
   }
 
- private:
   Session open_session() {
     SessionOptions session{.checkpoints = job_.folder,
                            .keep_checkpoints = job_.keep_checkpoints,
@@ -84,6 +141,8 @@ class Trainer {
       graph_.add_training_step();
     }
     if (!session.cluster) session.runtime = Runtime{job_.threads};
+    if (replicas_ && !replicas_->options().cluster.empty())
+      return recovery_.emplace(*replicas_, session, options_).open();
     return Session{replicas_ ? replicas_->strategy().graph() : graph_.graph(), session};
   }
 
@@ -127,41 +186,57 @@ class Trainer {
 
   Ending loop() {
     const int64_t patience = job_.validation.patience;
+    step_times_.resume();
+    if (step_ < stretch_end_) train_stretch();
+    if (pause_) finish_pause();
     while (step_ < last_step_) {
       if (patience > 0 && state_.validations_without_gain >= patience) return Ending::stopped_early;
       if (options_.stop.stop_requested()) return Ending::interrupted;
-      step_times_.resume();
       if (replicas_) {
-        train_to_next_pause();
+        begin_stretch();
+        step_times_.resume();
+        train_stretch();
       } else {
+        step_times_.resume();
         const auto [records, loss] = graph_.train(session_);
         count_step({records, loss});
-        after_step(records_in_epoch() == 0);
+        begin_pause(records_in_epoch() == 0);
       }
+      if (pause_) finish_pause();
     }
     return Ending::finished;
   }
 
   /// Steps may overlap, so they are run up to the next after which there is more to do.
-  void train_to_next_pause() {
-    const int64_t epoch_end = step_ + steps_left_in_epoch();
-    int64_t steps = std::min(last_step_, epoch_end) - step_;
+  void begin_stretch() {
+    if (recovery_ && recovery_->has_newcomers()) {
+      if (evaluator_) evaluator_->report_all();
+      change_session();
+      take_up_session();
+    }
+    epoch_end_ = step_ + steps_left_in_epoch();
+    int64_t steps = std::min(last_step_, epoch_end_) - step_;
     for (const int64_t every :
          {job_.checkpoint_every, data_.validation ? job_.validation.every_steps : 0}) {
       if (every > 0) steps = std::min(steps, every - step_ % every);
     }
-    const int64_t pause = step_ + steps;
+    if (recovery_) steps = recovery_->begin_stretch(session_, steps);
+    replicas_->begin_stretch(step_, steps);
+    stretch_end_ = step_ + steps;
+  }
+
+  void train_stretch() {
     const auto on_step = [&](const StepOutcome& outcome) {
       count_step(outcome);
-      if (step_ < pause) report(progress_now());
+      step_ < stretch_end_ ? report(progress_now()) : begin_pause(step_ == epoch_end_);
     };
-    replicas_->run(session_, steps, {graph_.training_feeds(), on_step, options_.stop});
-    if (step_ == pause) after_step(pause == epoch_end);
+    replicas_->run(session_, {graph_.training_feeds(), on_step, options_.stop});
   }
 
   void count_step(const StepOutcome& outcome) {
     step_times_.note_step();
     ++step_;
+    if (recovery_) recovery_->note_progress();
     late_batches_ += outcome.late_batches;
     const int64_t done = records_in_epoch();
     const int64_t count = outcome.records;
@@ -189,18 +264,23 @@ class Trainer {
             .loss = state_.loss};
   }
 
+  void begin_pause(bool ends_epoch) {
+    pause_.emplace(Pause{progress_now()}).progress.ends_epoch = ends_epoch;
+  }
+
   /// Validation comes first, so that a checkpoint holds what its step's validation found.
-  void after_step(bool ends_epoch) {
-    TrainProgress progress = progress_now();
-    progress.ends_epoch = ends_epoch;
+  void finish_pause() {
+    TrainProgress& progress = pause_->progress;
     const auto is_due = [&](int64_t every) {
       return every > 0 ? progress.step % every == 0 : progress.ends_epoch;
     };
-    std::optional<double> score;
-    if (data_.validation && is_due(job_.validation.every_steps)) score = validate(progress);
+    if (data_.validation && is_due(job_.validation.every_steps) && progress.validation.empty())
+      pause_->score = validate(progress);
     if (progress.best_so_far || is_due(job_.checkpoint_every))
-      save(score, step_ == last_step_ || (progress.best_so_far && job_.validation.test_best));
-    report(std::move(progress));
+      save(pause_->score,
+           step_ == last_step_ || (progress.best_so_far && job_.validation.test_best));
+    if (progress.best_so_far) best_step_ = step_;
+    report(std::exchange(pause_, std::nullopt)->progress);
   }
 
   void report(TrainProgress progress) {
@@ -278,13 +358,26 @@ class Trainer {
   /// Null for one replica on one device.
   std::unique_ptr<JobReplicas> replicas_;
   JobState state_;
+  JobState fresh_state_;
+  /// Only on a cluster of several processes.
+  std::optional<JobRecovery> recovery_;
   Session session_;
+  /// Whether `state_` and `step_` are those of the session, and its strategy has been started.
+  bool has_state_ = false;
+  bool is_started_ = false;
   std::unique_ptr<JobEvaluator> evaluator_;
   std::optional<int64_t> saved_step_;
   std::optional<double> saved_score_;
   bool saved_whole_ = true;
   /// The steps that have been counted, which the session may be ahead of.
   int64_t step_ = 0;
+  int64_t stretch_end_ = 0;
+  int64_t epoch_end_ = 0;
+  std::optional<Pause> pause_;
+  /// Of the last checkpoint that this call saved as the best.
+  std::optional<int64_t> best_step_;
+  int64_t recoveries_ = 0;
+  int64_t rollbacks_ = 0;
   int64_t late_batches_ = 0;
   StepTimes step_times_;
   int64_t first_step_ = 0;

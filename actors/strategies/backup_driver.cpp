@@ -4,6 +4,7 @@
 // A run takes no more from the inputs than it trains on, so a checkpoint after it needs no line.
 #include <numeric>
 
+#include "actors/step/step.hpp"
 #include "actors/strategies/step_driver.hpp"
 #include "actors/strategies/steps_in_flight.hpp"
 
@@ -27,8 +28,10 @@ class BackupDriver final : public StepDriver {
     is_reading_ = false;
   }
 
-  void run(Session& session, int64_t steps, const StrategyRun& options) override try {
-    unread_ = steps;
+  void run(Session& session, TurnLedger& ledger, const StrategyRun& options) override try {
+    ledger_ = &ledger;
+    unread_ = ledger.end - ledger.begun();
+    line_ = std::exchange(ledger.untrained, {});
     end_of_input_.reset();
     while (true) {
       if (options.stop.stop_requested()) unread_ = 0;
@@ -42,6 +45,8 @@ class BackupDriver final : public StepDriver {
     steps_.cancel();
     if (end_of_input_) throw Error{*end_of_input_};
   } catch (...) {
+    for (; !given_.empty(); given_.pop_back()) line_.push_front(std::move(given_.back().values));
+    ledger.untrained = std::move(line_);
     reset();
     throw;
   }
@@ -133,6 +138,7 @@ class BackupDriver final : public StepDriver {
       return;
     }
     auto next = batch.value().begin();
+    ledger_->take(ledger_->begun());
     for (const Outputs& part : plan_.batches) {
       line_.emplace_back(next, next + std::ssize(part));
       next += std::ssize(part);
@@ -153,16 +159,25 @@ class BackupDriver final : public StepDriver {
     }
     Feeds feeds = options.feeds;
     feeds.push_back({plan_.weights, Tensor::of(weights)});
-    session.run(feeds, {}, plan_.commit);
+    std::optional<Error> late_failure;
+    try {
+      session.run(feeds, {}, plan_.commit);
+    } catch (const Error& error) {
+      if (!is_after_commit(error)) throw;
+      late_failure = error;
+    }
     for (; !given_.empty(); given_.pop_back()) {
       if (given_.back().is_staged) continue;
       line_.push_front(std::move(given_.back().values));
       ++outcome.late_batches;
     }
     if (options.on_step) options.on_step(outcome);
+    if (late_failure) throw Error{*late_failure};
   }
 
   Staging plan_;
+  /// Of the run that is under way.
+  TurnLedger* ledger_ = nullptr;
   Fetches batch_;
   std::vector<Worker> workers_;
   std::deque<Tensors> line_;

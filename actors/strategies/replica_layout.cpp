@@ -53,7 +53,10 @@ std::string describe(const StrategyOptions& options, const ReplicaLayout& layout
   if (options.cluster.empty()) {
     return fmt::format("{} on {} of this process", text, counted(options.devices, "device"));
   }
-  text += " on " + counted(std::ssize(options.cluster.workers()), "worker");
+  const auto is_present = [&](const TaskName& task) {
+    return std::ranges::count(options.absent, task) == 0;
+  };
+  text += " on " + counted(std::ranges::count_if(options.cluster.workers(), is_present), "worker");
   if (options.devices > 1) text += " with " + counted(options.devices, "device") + " each";
   const int servers = options.cluster.count("ps");
   if (options.kind == StrategyKind::allreduce) {
@@ -85,10 +88,18 @@ ReplicaLayout ReplicaLayout::of(const StrategyOptions& options) {
           count / devices_of_worker);
 
   ReplicaLayout layout{options.replicas > 0 ? options.replicas : count - options.backup_workers};
+  std::vector<int> present;
+  for (int device = 0; device < count; ++device) {
+    const auto has_it = [&](const TaskName& task) {
+      return on_one_task(task.device(), devices[device]);
+    };
+    if (std::ranges::none_of(options.absent, has_it)) present.push_back(device);
+  }
+  require(!present.empty(), "every worker is absent");
   const int copies = layout.replicas + options.backup_workers;
   for (int copy = 0; copy < copies; ++copy) {
     // Neighbours share a device, and so can add up their gradients before those travel.
-    const auto device = static_cast<int>(int64_t{copy} * count / copies);
+    const auto device = present[copy * present.size() / copies];
     layout.device_of_copy.push_back(devices[device]);
     layout.sleep_of_copy.push_back(device / devices_of_worker == sleep.worker ? sleep.seconds : 0);
   }
@@ -98,7 +109,7 @@ ReplicaLayout ReplicaLayout::of(const StrategyOptions& options) {
   const int servers = options.kind == StrategyKind::allreduce ? 0 : options.cluster.count("ps");
   for (int server = 0; server < servers; ++server)
     layout.servers.push_back(TaskName{"ps", server}.device());
-  if (servers == 0) layout.servers = {devices[0]};
+  if (servers == 0) layout.servers = {devices[present[0]]};
   layout.description = describe(options, layout);
   return layout;
 }

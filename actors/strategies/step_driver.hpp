@@ -3,6 +3,8 @@
 
 #include <actorflow/strategy.hpp>
 
+#include "actors/strategies/turn_ledger.hpp"
+
 namespace actorflow {
 
 /// A step to run again and again.
@@ -27,8 +29,9 @@ class StepDriver {
 
   /// Ends whatever earlier runs have left going.
   virtual void reset() {}
-  /// As `Strategy::run`, with feeds of the session's graph.
-  virtual void run(Session& session, int64_t steps, const StrategyRun& options) = 0;
+  /// As `Strategy::run`, with feeds of the session's graph, on the turns that are not yet taken.
+  /// It keeps the ledger true, also when it throws.
+  virtual void run(Session& session, TurnLedger& ledger, const StrategyRun& options) = 0;
 };
 
 /// Steps that each dequeue, compute and commit.

@@ -5,10 +5,10 @@ namespace actorflow {
 
 using detail::StrategyState;
 
-StrategyState::StrategyState(const TrainingModel& model, const StrategyOptions& options,
+StrategyState::StrategyState(StepAnatomy step, const StrategyOptions& options,
                              const std::optional<SharePlan>& shares, const Attrs& input_attrs)
     : layout_{ReplicaLayout::of(options)},
-      step_{StepAnatomy::of(model)},
+      step_{std::move(step)},
       shares_{shares ? *shares
                      : SharePlan::make(step_.global_batches(), layout_.replicas, options)},
       replicated_{step_, layout_, shares_, input_attrs, options.kind != StrategyKind::allreduce},
@@ -34,8 +34,23 @@ void StrategyState::start(Session& session) {
   is_started_ = true;
 }
 
-void StrategyState::run(Session& session, int64_t steps, const StrategyRun& options) {
-  require(steps >= 0, "cannot train for {} steps", steps);
+std::map<std::string, std::vector<int64_t>> StrategyState::batches_taken(
+    const TurnLedger& ledger) const {
+  const std::vector<int> turns = shares_.turns();
+  std::map<std::string, std::vector<int64_t>> taken;
+  for (int replica = 0; replica < layout_.replicas; ++replica) {
+    std::vector<int64_t>& own = taken[replicated_.inputs()[replica].handle().operation().name()];
+    int64_t batch = 0;
+    for (int64_t turn = ledger.first; turn < ledger.begun(); ++turn) {
+      if (shares_.takes_turns && turns[turn % std::ssize(turns)] != replica) continue;
+      if (ledger.taken.contains(turn)) own.push_back(batch);
+      ++batch;
+    }
+  }
+  return taken;
+}
+
+void StrategyState::run(Session& session, TurnLedger& ledger, const StrategyRun& options) {
   if (!is_started_) fail(ErrorCode::failed_precondition, "Strategy::start must come before run");
   StrategyRun here = options;
   for (Feed& feed : here.feeds) {
@@ -44,11 +59,14 @@ void StrategyState::run(Session& session, int64_t steps, const StrategyRun& opti
         "to feed \"{}\" to every replica, list it in TrainingModel::fed", feed.tensor.name());
     feed.tensor = counterpart(feed.tensor);
   }
-  steps_.driver->run(session, steps, here);
+  steps_.driver->run(session, ledger, here);
 }
 
-Strategy::Strategy(const TrainingModel& model, const StrategyOptions& options)
-    : state_{std::make_unique<StrategyState>(model, options)} {}
+Strategy::Strategy(const TrainingModel& model, const StrategyOptions& options) {
+  ReplicaLayout::of(options);  // Wrong options must leave the model's graph as it was.
+  state_ = std::make_unique<StrategyState>(StepAnatomy::of(model), options);
+}
+
 Strategy::Strategy(Strategy&& other) noexcept = default;
 Strategy& Strategy::operator=(Strategy&& other) noexcept = default;
 Strategy::~Strategy() = default;
@@ -62,7 +80,11 @@ const std::string& Strategy::description() const { return state_->description();
 void Strategy::start(Session& session) { state_->start(session); }
 
 void Strategy::run(Session& session, int64_t steps, const StrategyRun& options) {
-  state_->run(session, steps, options);
+  require(steps >= 0, "cannot train for {} steps", steps);
+  const int64_t first = session.step();
+  TurnLedger ledger{
+      .first = first, .end = first + std::min(steps, INT64_MAX - first), .forgets = true};
+  state_->run(session, ledger, options);
 }
 
 }  // namespace actorflow

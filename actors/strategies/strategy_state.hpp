@@ -8,7 +8,7 @@ namespace actorflow {
 class detail::StrategyState {
  public:
   /// Without `shares`, it makes its own. Every replica's input gets `input_attrs`.
-  StrategyState(const TrainingModel& model, const StrategyOptions& options,
+  StrategyState(StepAnatomy step, const StrategyOptions& options,
                 const std::optional<SharePlan>& shares = {}, const Attrs& input_attrs = {});
   StrategyState(const StrategyState&) = delete;
   StrategyState& operator=(const StrategyState&) = delete;
@@ -20,7 +20,10 @@ class detail::StrategyState {
   const std::string& description() const { return description_; }
 
   void start(Session& session);
-  void run(Session& session, int64_t steps, const StrategyRun& options);
+  void run(Session& session, TurnLedger& ledger, const StrategyRun& options);
+  /// By the name of each input, which of its batches since the ledger's first turn are taken.
+  std::map<std::string, std::vector<int64_t>> batches_taken(const TurnLedger& ledger) const;
+  const std::vector<VariableMirror>& mirrors() const { return steps_.mirrors; }
 
  private:
   ReplicaLayout layout_;

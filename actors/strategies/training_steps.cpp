@@ -65,7 +65,10 @@ class StepAssembler {
                             d == 0};
       append(updates, update(sums[d], rules));
     }
-    return in_lockstep(updates, filling);
+    TrainingSteps steps = in_lockstep(updates, filling);
+    steps.mirrors = {{"", devices[0]}};
+    append(steps.mirrors, mirrors);
+    return steps;
   }
 
   TrainingSteps with_backups() {

@@ -10,6 +10,8 @@ struct TrainingSteps {
   std::unique_ptr<StepDriver> driver;
   /// They give the transient variables their values.
   Targets preparation{};
+  /// Under all-reduce, each device that has every variable. The first has the model's own.
+  std::vector<VariableMirror> mirrors{};
 };
 
 /// `graph` must have only its first copy.

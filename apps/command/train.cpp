@@ -34,6 +34,8 @@ Json to_json(const TrainResult& result) {
           {"examples_per_second", result.examples_per_second},
           {"replicas", result.replicas},
           {"median_step_us", if_trained(1e6 * result.median_step_seconds)},
+          {"recoveries", result.recoveries},
+          {"rollbacks", result.rollbacks},
           {"late_batches", result.late_batches},
           {"messages_per_step", per_step(result.traffic.messages)},
           {"bytes_per_step", per_step(result.traffic.bytes)},

@@ -1,5 +1,8 @@
 #include "tests/support/test_cluster.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "actors/network/network.hpp"
 
 namespace actorflow::test {
@@ -7,16 +10,24 @@ namespace actorflow::test {
 TestCluster::TestCluster(const std::map<std::string, int>& tasks_by_job,
                          std::function<void(ClusterOptions&)> adjust)
     : adjust_{std::move(adjust)} {
-  std::map<std::string, int> sockets;
   for (const auto& [job, count] : tasks_by_job) {
     for (int index = 0; index < count; ++index) {
       const BoundSocket socket = bind_loopback();
       spec_.jobs[job].push_back(socket.address);
-      sockets[socket.address] = socket.descriptor;
+      sockets_[TaskName{job, index}.to_string()] = socket.descriptor;
     }
   }
-  for (const TaskName& task : spec_.tasks())
-    tasks_.emplace(task.to_string(), options_for(task, sockets.at(spec_.address(task))));
+  for (const auto& entry : sockets_) start(entry.first);
+}
+
+TestCluster::~TestCluster() {
+  tasks_.clear();
+  for (const auto& entry : sockets_) close(entry.second);
+}
+
+void TestCluster::start(const std::string& task) {
+  tasks_.emplace(task,
+                 options_for(TaskName::parse(task), fcntl(sockets_.at(task), F_DUPFD_CLOEXEC, 0)));
 }
 
 ClusterOptions TestCluster::options_for(const std::optional<TaskName>& task, int socket) const {

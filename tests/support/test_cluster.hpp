@@ -11,6 +11,10 @@ class TestCluster {
   explicit TestCluster(const std::map<std::string, int>& tasks_by_job,
                        std::function<void(ClusterOptions&)> adjust = {});
 
+  TestCluster(const TestCluster&) = delete;
+  TestCluster& operator=(const TestCluster&) = delete;
+  ~TestCluster();
+
   const ClusterSpec& spec() const { return spec_; }
   /// Such as "worker:1".
   const Cluster& operator[](const std::string& task) const { return tasks_.at(task); }
@@ -19,6 +23,8 @@ class TestCluster {
   Cluster client() const;
   /// Ends a task, of which no other copy may live.
   void end(const std::string& task) { tasks_.erase(task); }
+  /// Starts one that has ended, afresh and at the same address.
+  void start(const std::string& task);
   /// By all the tasks together.
   Traffic sent() const;
 
@@ -27,6 +33,8 @@ class TestCluster {
 
   ClusterSpec spec_;
   std::function<void(ClusterOptions&)> adjust_;
+  /// By task. Holding them keeps their ports from other tests.
+  std::map<std::string, int> sockets_;
   std::map<std::string, Cluster> tasks_;
 };
 

@@ -200,8 +200,12 @@ std::shared_ptr<const detail::DatasetStage> HostedSession::find_dataset(const No
   const std::string& name = input.def.name;
   if (auto own = master_graph_ ? GraphAccess::state(*master_graph_).dataset(name) : nullptr)
     return own;
-  if (const auto* recipe = input.def.attrs.find<std::string>(attr::recipe))
-    return find_input_recipe(*recipe)(input.def.attrs, options_.on_warning).stage();
+  if (const auto* recipe = input.def.attrs.find<std::string>(attr::recipe)) {
+    auto made = find_input_recipe(*recipe)(input.def.attrs, options_.on_warning).stage();
+    const std::lock_guard lock{datasets_mutex_};
+    datasets_ = {made};
+    return made;
+  }
   return master_graph_ ? nullptr : node_.await_dataset(name, closing_.get_token());
 }
 

@@ -54,6 +54,9 @@ class HostedSession {
   /// Shared by the requests that are being handled.
   std::shared_mutex in_use_;
   std::mutex declaring_;
+  std::mutex datasets_mutex_;
+  /// The last that a recipe made here, or in the session before.
+  Tenancies::Datasets datasets_;
   /// Its graph has only the nodes that declare resources.
   std::optional<LocalSession> state_;
   HostedSteps steps_{peers_};

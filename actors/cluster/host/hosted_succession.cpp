@@ -15,6 +15,7 @@ void HostedSession::claim(const WireMessage& request) {
   Tenancies::Claim claimed = node_.tenancies().claim(folder_, request.numbers.at(1),
                                                      peers_.session(), request.numbers.at(2));
   node_.evict(claimed.evicted, master_link());
+  datasets_ = std::move(claimed.datasets);
   const auto& wanted = request.fields.get<Names>("resources");
   if (wanted.empty()) return;
   if (!claimed.estate) fail(ErrorCode::unavailable, "it no longer has \"{}\"", wanted[0]);
@@ -42,7 +43,8 @@ WireMessage HostedSession::bequeath(const WireMessage& request) {
   put_checkpoint(answer, random_counters_in(estate));
   const std::set<std::string> resources = resources_in(estate);
   answer.fields.set("resources", Names{resources.begin(), resources.end()});
-  node_.tenancies().leave(folder_, peers_.session(), master_link(), std::move(estate));
+  const std::lock_guard lock{datasets_mutex_};
+  node_.tenancies().leave(folder_, peers_.session(), master_link(), std::move(estate), datasets_);
   return answer;
 }
 

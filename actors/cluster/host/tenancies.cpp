@@ -16,18 +16,20 @@ Tenancies::Claim Tenancies::claim(const std::string& folder, uint64_t lineage, u
     tenancy.superseded.push_back(std::exchange(tenancy.lineage, lineage));
   if (tenancy.superseded.size() > most_remembered) tenancy.superseded.pop_front();
   Claim made{std::exchange(tenancy.session, session), std::exchange(tenancy.estate, std::nullopt)};
+  made.datasets = std::exchange(tenancy.datasets, {});
   tenancy.master.reset();
   if (made.evicted != predecessor) made.estate.reset();
   return made;
 }
 
 void Tenancies::leave(const std::string& folder, uint64_t session, const LinkPtr& master,
-                      Checkpoint estate) {
+                      Checkpoint estate, Datasets datasets) {
   const std::lock_guard lock{mutex_};
   const auto found = by_folder_.find(folder);
   if (found == by_folder_.end() || found->second.session != session || !master->is_open())
     fail(ErrorCode::unavailable, "the session no longer has the job in {}", folder);
   found->second.estate = std::move(estate);
+  found->second.datasets = std::move(datasets);
   found->second.master = master;
 }
 
@@ -36,6 +38,7 @@ void Tenancies::lose(const Link& link) {
   for (auto& entry : by_folder_) {
     if (entry.second.master.get() != &link) continue;
     entry.second.estate.reset();
+    entry.second.datasets.clear();
     entry.second.master.reset();
   }
 }

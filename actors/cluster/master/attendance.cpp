@@ -18,6 +18,21 @@ std::vector<TaskName> Attendance::present() {
   return found;
 }
 
+std::vector<LinkPtr> Attendance::links_to(const std::vector<TaskName>& tasks) const {
+  std::vector<LinkPtr> links;
+  links.reserve(tasks.size());
+  for (const TaskName& task : tasks)
+    links.push_back(task == node_.name()
+                        ? node_.messenger().self()
+                        : node_.messenger().dialled(node_.directory().find(task).address));
+  return links;
+}
+
+void Attendance::throw_refusal() {
+  const std::lock_guard lock{mutex_};
+  if (refusal_) throw Error{*refusal_};
+}
+
 void Attendance::call(const TaskName& task) {
   using namespace std::chrono_literals;
   const std::stop_token stop = closing_.get_token();
@@ -26,9 +41,11 @@ void Attendance::call(const TaskName& task) {
     node_.link_to(task, Messenger::Clock::now() + 1h, stop);
     lock.lock();
   } catch (const Error& error) {
-    if (!stop.stop_requested()) node_.warn(error.what());
+    const bool is_refusal = error.code() == ErrorCode::failed_precondition ||
+                            error.code() == ErrorCode::invalid_argument;
     // What refuses us now, such as another release, may be replaced, but not at once.
     lock.lock();
+    if (is_refusal) refusal_ = error;
     changed_.wait_for(lock, stop, 5s, [] { return false; });
   }
   being_called_.erase(task.to_string());

@@ -14,6 +14,10 @@ class Attendance {
 
   /// In the order of `ClusterSpec::tasks`. It never blocks.
   std::vector<TaskName> present();
+  /// Null for one that is no longer present.
+  std::vector<LinkPtr> links_to(const std::vector<TaskName>& tasks) const;
+  /// Throws if a task has refused a call, or was refused.
+  void throw_refusal();
   /// Returns when a call has ended since `present`, or at the deadline, or on `stop`.
   void await_change(std::chrono::steady_clock::time_point deadline, const std::stop_token& stop);
 
@@ -25,6 +29,7 @@ class Attendance {
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::set<std::string> being_called_;
+  std::optional<Error> refusal_;
   bool has_news_ = false;
   ThreadPool callers_{1024};
 };

@@ -35,6 +35,8 @@ struct StrategyOptions {
   StrategyKind kind = StrategyKind::sync;
   /// Empty is this process alone.
   ClusterSpec cluster{};
+  /// Tasks of it that the session will not have. The other workers run their replicas.
+  std::vector<TaskName> absent{};
   /// How many CPU devices of each worker to use.
   int devices = 1;
   /// 0 is one for each device that is no backup. Results depend on it, and not on the cluster.
