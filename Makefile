@@ -16,7 +16,7 @@ define compile
 	cmake --build --preset $(1) --parallel $(JOBS)
 endef
 
-.PHONY: build run test conformance asan tsan fuzz bench lint format docs clean help
+.PHONY: build run test chaos conformance asan tsan fuzz bench lint format docs clean help
 .NOTPARALLEL:
 
 build: ## Build build/release/bin/actorflow
@@ -32,6 +32,10 @@ test: ## Run the tests
 	$(need) build test data
 	$(call compile,release,ON)
 	ctest --preset release $(ARGS)
+
+chaos: build ## Kill, freeze, wipe and cut off a cluster's processes while it trains
+	$(need) test
+	python3 -B tests/chaos/chaos.py build/release/bin/actorflow $(ARGS)
 
 conformance: build/venv/conformance/ready ## Compare with TensorFlow on the cases in CONFORMANCE
 	$(need) build

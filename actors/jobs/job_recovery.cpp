@@ -84,6 +84,13 @@ bool JobRecovery::can_survive(const Error& failure) {
   return true;
 }
 
+void JobRecovery::note_progress() {
+  if (!trouble_began_) return;
+  const std::chrono::duration<double> lost =
+      Clock::now() - *std::exchange(trouble_began_, std::nullopt);
+  tell(fmt::format("training again, {:.2f} s after the failure", lost.count()));
+}
+
 bool JobRecovery::has_newcomers() {
   const StrategyOptions& strategy = replicas_.options();
   const bool has_spare_work = std::ranges::count_if(tasks_, is_worker) * strategy.devices <
@@ -168,9 +175,8 @@ Session JobRecovery::open() {
       none, resumes ? Clock::now() + 2 * node_.options().peer_timeout : Clock::time_point::max());
 }
 
-bool JobRecovery::reform(Session& session, const std::function<bool()>& may_go_on) {
+bool JobRecovery::reform(Session& session) {
   std::optional<Estate> estate = settle(session);
-  if (!may_go_on()) estate.reset();
   session = open_on_tasks(estate, {});
   const std::string how = estate ? fmt::format("going on from step {}", session.step())
                                  : fmt::format("going back to step {}", session.step());

@@ -17,13 +17,12 @@ class JobRecovery {
   /// Whether the failure came from losing a task or a link. Each step that is counted ends the
   /// trouble before it.
   bool can_survive(const Error& failure);
-  void note_progress() { trouble_began_.reset(); }
+  void note_progress();
   /// Whether a task has come that would get work.
   bool has_newcomers();
   /// Puts a session on the tasks that there are now in the place of `session`. Returns false if
-  /// that had to begin from the newest checkpoint, which `may_go_on` can also demand once the old
-  /// session has closed.
-  bool reform(Session& session, const std::function<bool()>& may_go_on);
+  /// that had to begin from the newest checkpoint.
+  bool reform(Session& session);
   bool has_task(const TaskName& task) const { return std::ranges::count(tasks_, task) > 0; }
 
   /// Begins a stretch of up to `steps`, and returns how many. It is kept short, since inputs that

@@ -66,12 +66,7 @@ class Trainer {
 
   void change_session() {
     evaluator_.reset();
-    // The best weights cannot be saved again but by going back to before them.
-    const auto has_best = [&] {
-      const auto is_it = [&](const CheckpointInfo& info) { return info.step == best_step_; };
-      return !best_step_ || std::ranges::any_of(list_checkpoints(job_.folder), is_it);
-    };
-    const bool goes_on = recovery_->reform(session_, has_best);
+    const bool goes_on = recovery_->reform(session_);
     has_state_ = has_state_ && goes_on;
     rollbacks_ += goes_on ? 0 : 1;
     is_started_ = false;
@@ -84,7 +79,6 @@ class Trainer {
       step_ = stretch_end_ = session_.step();
       pause_.reset();
       saved_step_.reset();
-      best_step_.reset();
       session_.restored() ? resume(*session_.restored()) : graph_.initialize(session_);
       has_state_ = true;
     }
@@ -279,7 +273,6 @@ class Trainer {
     if (progress.best_so_far || is_due(job_.checkpoint_every))
       save(pause_->score,
            step_ == last_step_ || (progress.best_so_far && job_.validation.test_best));
-    if (progress.best_so_far) best_step_ = step_;
     report(std::exchange(pause_, std::nullopt)->progress);
   }
 
@@ -374,8 +367,6 @@ class Trainer {
   int64_t stretch_end_ = 0;
   int64_t epoch_end_ = 0;
   std::optional<Pause> pause_;
-  /// Of the last checkpoint that this call saved as the best.
-  std::optional<int64_t> best_step_;
   int64_t recoveries_ = 0;
   int64_t rollbacks_ = 0;
   int64_t late_batches_ = 0;

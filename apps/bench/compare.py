@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import cluster
+import recovery
 from measure import Outcome, run
 
 HERE = Path(__file__).resolve().parent
@@ -105,7 +106,7 @@ def compare_job_loop(binaries: Path, rounds: int, seconds: float) -> None:
 
 def main() -> None:
     on_cluster = {f"cluster-{workload}": workload for workload in cluster.WORKLOADS}
-    every = [*WORKLOADS, *INPUT_WORKLOADS, "job", "cluster", *on_cluster, "scaling"]
+    every = [*WORKLOADS, *INPUT_WORKLOADS, "job", "cluster", *on_cluster, "scaling", "recovery"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", type=Path, help="the folder that holds actorflow-bench")
     parser.add_argument("--only", nargs="+", choices=every, metavar="WORKLOAD")
@@ -126,6 +127,8 @@ def main() -> None:
         cluster.compare_steps(args.binaries, graphs, args.rounds, args.seconds)
     if "scaling" in chosen:
         cluster.measure_scaling(args.binaries)
+    if "recovery" in chosen:
+        recovery.measure_recovery(args.binaries, args.rounds)
 
 
 if __name__ == "__main__":

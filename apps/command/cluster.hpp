@@ -13,6 +13,8 @@ struct ClusterArguments {
   ClusterOptions options;
   /// By job, how many tasks to start on this machine. Then the spec is empty.
   std::map<std::string, int> local;
+  /// For those, when training.
+  int max_restarts = 20;
 };
 
 // The flags that environment variables can stand for, besides --task.

@@ -84,7 +84,7 @@ void add_timeouts(CLI::App& app, ClusterOptions& options) {
               "How long to wait for a task that has not started (default: 600)")
       ->group(cluster_group);
   add_seconds(app, "--peer-timeout", options.peer_timeout,
-              "A peer that is silent for this long is lost (default: 30)")
+              "A peer that is silent for this long is lost (default: 10)")
       ->group(cluster_group);
 }
 
@@ -159,6 +159,10 @@ void add_training_flags(CLI::App& app, ClusterArguments& arguments,
                         std::vector<std::string>& overrides) {
   add_session_flags(app, arguments);
   add_listen(app, arguments.options)->excludes("--local-cluster")->group(cluster_group);
+  add_count(app, "--max-restarts", "N", arguments.max_restarts,
+            "Of a local task in a row, with no new step (default: 20)", INT32_MAX)
+      ->needs("--local-cluster")
+      ->group(cluster_group);
   const auto setter = [&overrides](const std::string& key) {
     return [&overrides, key](const std::string& value) {
       overrides.push_back("cluster." + key + "=" + value);

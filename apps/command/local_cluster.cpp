@@ -7,7 +7,6 @@
 #include <cstring>
 #include <iostream>
 
-#include "actors/network/network.hpp"
 #include "apps/command/own_program.hpp"
 #include "schema/fail.hpp"
 
@@ -21,28 +20,8 @@ constexpr auto time_to_give_up = 3s;
 /// A process's sockets close a moment before its end is known.
 constexpr auto time_to_learn_of_loss = 200ms;
 constexpr auto time_to_exit = 5s;
-
-/// A port for each task, taken before any starts, so that no other process can come between.
-class LoopbackPorts {
- public:
-  LoopbackPorts() = default;
-  LoopbackPorts(const LoopbackPorts&) = delete;
-  LoopbackPorts& operator=(const LoopbackPorts&) = delete;
-  ~LoopbackPorts() {
-    for (const auto& entry : sockets_) close(entry.second);
-  }
-
-  std::string bind() {
-    const BoundSocket socket = bind_loopback();
-    sockets_[socket.address] = socket.descriptor;
-    return socket.address;
-  }
-  int socket(const std::string& address) const { return sockets_.at(address); }
-  int release(const std::string& address) { return sockets_.extract(address).mapped(); }
-
- private:
-  std::map<std::string, int> sockets_;
-};
+constexpr auto first_back_off = 50ms;
+constexpr auto longest_back_off = 2000ms;
 
 std::vector<std::string> node_arguments(const ClusterOptions& options) {
   const auto seconds = [](std::chrono::duration<double> time) { return time.count(); };
@@ -73,7 +52,8 @@ std::string describe_end(const LocalTask& task, int status) {
 
 }  // namespace
 
-LocalCluster::LocalCluster(const LocalClusterOptions& options) {
+LocalCluster::LocalCluster(const LocalClusterOptions& options)
+    : max_restarts_{options.max_restarts}, warn_{options.cluster.options.on_warning} {
   if (!options.folder.empty()) list_.emplace(options.folder);
   try {
     start(options);
@@ -86,34 +66,59 @@ LocalCluster::LocalCluster(const LocalClusterOptions& options) {
 LocalCluster::~LocalCluster() { end_children(0s); }
 
 void LocalCluster::start(const LocalClusterOptions& options) {
-  LoopbackPorts ports;
   ClusterOptions own = options.cluster.options;
   for (const auto& [job, count] : options.cluster.local) {
-    for (int index = 0; index < count; ++index) own.spec.jobs[job].push_back(ports.bind());
+    for (int index = 0; index < count; ++index) own.spec.jobs[job].push_back(ports_.bind());
   }
 
   // This comes first, so that a fault in the options is reported once, and not by every task.
-  if (own.task) own.listening_socket = ports.release(own.spec.address(*own.task));
+  if (own.task) own.listening_socket = ports_.release(own.spec.address(*own.task));
   cluster_.emplace(own);
 
-  std::vector<LocalTask> tasks;
   for (const TaskName& name : own.spec.tasks()) {
-    LocalTask& task = tasks.emplace_back(LocalTask{name, own.spec.address(name), getpid()});
+    LocalTask& task = tasks_.emplace_back(LocalTask{name, own.spec.address(name), getpid()});
     if (name == own.task) continue;
     ClusterOptions node = own;
     node.task = name;
-    node.listening_socket = ports.socket(task.address);
+    node.listening_socket = ports_.socket(task.address);
     node.devices = name.job == "worker" ? options.devices : 1;
     node.threads *= node.devices;
     task.pid = start_child(node_arguments(node), node.listening_socket);
-    children_.push_back(std::make_unique<Child>(Child{task}));
+    children_.push_back(std::make_unique<Child>(Child{task, node}));
   }
-  for (const auto& child : children_)
-    child->watcher = std::jthread{[this, &watched = *child] { watch(watched); }};
-  if (list_) list_->write(tasks);
+  write_list();
+  // A task that is restarted must find its port, but the peers of one that is not must be refused.
+  if (max_restarts_ == 0) ports_.clear();
+  for (const auto& child : children_) {
+    child->watcher = std::jthread{[this, &watched = *child] {
+      while (watch(watched)) {
+      }
+    }};
+  }
 }
 
-void LocalCluster::watch(Child& child) {
+void LocalCluster::write_list() const {
+  if (list_) list_->write({tasks_.begin(), tasks_.end()});
+}
+
+bool LocalCluster::restart(Child& child, const std::string& end,
+                           std::unique_lock<std::mutex>& lock) try {
+  if (std::exchange(child.furthest_step, furthest_step_) != child.furthest_step) child.restarts = 0;
+  if (child.restarts >= max_restarts_) return false;
+  if (warn_) warn_(end + ", and is started again");
+  const auto pause =
+      std::min(first_back_off * (1 << std::min(child.restarts++, 10)), longest_back_off);
+  if (changed_.wait_for(lock, pause, [this] { return finished_; })) return false;
+  child.task.pid = start_child(node_arguments(child.options), child.options.listening_socket);
+  child.running = true;
+  write_list();
+  return true;
+} catch (const Error& error) {
+  if (warn_) warn_(error.what());
+  return child.running;
+}
+
+bool LocalCluster::watch(Child& child) {
   // It is reaped under the lock, so that its number is never signalled once it is free for reuse.
   siginfo_t ended{};
   while (waitid(P_PID, child.task.pid, &ended, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
@@ -123,18 +128,23 @@ void LocalCluster::watch(Child& child) {
   waitpid(child.task.pid, &status, 0);
   child.running = false;
   const bool was_told = status == 0 && cluster_->stop_token().stop_requested();
-  const bool is_first_loss = !finished_ && !loss_ && !was_told;
-  if (is_first_loss) loss_ = describe_end(child.task, status);
   changed_.notify_all();
-  if (!is_first_loss) return;
+  if (finished_ || loss_ || was_told) return false;
+  const std::string end = describe_end(child.task, status);
+  if (restart(child, end, lock)) return true;
+  if (finished_ || loss_) return false;
+  loss_ = child.restarts == 0 ? end
+                              : fmt::format("{}, after {} restarts that got the job no further",
+                                            end, child.restarts);
+  changed_.notify_all();
 
   lock.unlock();
   stop_.request_stop();
   lock.lock();
-  if (changed_.wait_for(lock, time_to_give_up, [this] { return finished_; })) return;
+  if (changed_.wait_for(lock, time_to_give_up, [this] { return finished_; })) return false;
   kill_children();
   changed_.wait_for(lock, time_to_exit, [this] { return !has_children(); });
-  if (finished_) return;
+  if (finished_) return false;
   std::cerr << "error: " + *loss_ + '\n';
   std::_Exit(1);
 }
@@ -160,7 +170,8 @@ void LocalCluster::run(const std::function<void(const Cluster&, const std::stop_
     throw;
   }
   finish();
-  const bool all_told = cluster_->stop().empty();
+  // One that is down or frozen will not answer, and has nothing to save.
+  const bool all_told = cluster_->stop({}, 1s).empty();
   end_children(all_told ? time_to_exit : 0s);
 }
 

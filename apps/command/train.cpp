@@ -108,7 +108,12 @@ class Chief {
     arguments_.cluster.options.threads = threads;
     // An inferred job file then has it, and gives the same results when it is run by name.
     if (!arguments_.table.data.empty()) arguments_.options.threads = threads * job.devices;
-    LocalCluster local{{arguments_.cluster, job.devices, job.folder}};
+    LocalCluster local{
+        {arguments_.cluster, job.devices, job.folder, arguments_.cluster.max_restarts}};
+    arguments_.options.on_step = [this, &local](const TrainProgress& progress) {
+      local.note_step(progress.step);
+      display_.step(progress);
+    };
     local.run([this](const Cluster& cluster, const std::stop_token& lost) {
       const auto loss = stop_on(lost);
       train_on(cluster);
@@ -141,7 +146,9 @@ class Chief {
         cluster.join();
         throw Error{ErrorCode::cancelled, "the cluster was stopped before training began"};
       }
-      stop_tasks(Error::from_current_exception().what());
+      const Error error = Error::from_current_exception();
+      // Then another chief has taken the job over, and the tasks are that one's.
+      if (error.code() != ErrorCode::already_exists) stop_tasks(error.what());
       throw;
     }
     stop_tasks({});

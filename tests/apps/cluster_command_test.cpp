@@ -143,7 +143,7 @@ TEST_CASE_METHOD(ClusterJob, "a local cluster is listed, holds its folder, and s
 
 TEST_CASE_METHOD(ClusterJob, "a local cluster leaves no process, whichever one is killed",
                  "[cluster]") {
-  Process job{training(endless)};
+  Process job{training(endless + Words{"--max-restarts=0"})};
   wait_for_log(job, "epoch 2");
   const json tasks = tasks_in(folder);
   SECTION("the command") {
@@ -155,6 +155,37 @@ TEST_CASE_METHOD(ClusterJob, "a local cluster leaves no process, whichever one i
     check_exit(job.wait(), 1, "error: task worker:1 of the local cluster");
     CHECK(all_ended(tasks));
   }
+}
+
+TEST_CASE_METHOD(ClusterJob, "a local cluster restarts what is killed, and ends undisturbed",
+                 "[cluster]") {
+  const Words sharing{"--replicas=2", "--threads=1"};
+  Process job{training(endless + sharing)};
+  wait_for_log(job, "epoch 2");
+  const auto recoveries = [&] {
+    const std::string log = job.log();
+    size_t count = 0;
+    for (size_t at = 0; (at = log.find("training again", at + 1)) != std::string::npos;) ++count;
+    return count;
+  };
+  for (const int victim : {1, 0, 2}) {
+    const json before = tasks_in(folder)[victim];
+    const size_t recovered = recoveries();
+    kill(before["pid"], SIGKILL);
+    REQUIRE(eventually([&] {
+      return tasks_in(folder)[victim]["pid"] != before["pid"] && recoveries() > recovered;
+    }));
+    CHECK(tasks_in(folder)[victim]["address"] == before["address"]);
+  }
+  job.signal(SIGTERM);
+  const json result = job.wait().json();
+  CHECK(all_ended(tasks_in(folder)));
+  CHECK(result["recoveries"] >= 3);
+  CHECK(result["rollbacks"] >= 1);
+  const json alone =
+      run_command(training(sharing + Words{"--steps", result["step"].dump()}, "alone")).json();
+  CHECK(result["digest"] == alone["digest"]);
+  CHECK(result["records"] == alone["records"]);
 }
 
 TEST_CASE_METHOD(SmallTable, "a table trains on a local cluster, and is predicted from",

@@ -167,14 +167,18 @@ TEST_CASE("a master that another has superseded can change nothing", "[cluster]"
   Graph graph;
   const Variable count = variable_on(graph, "ps:0", "count", Tensor::scalar(0));
   const Operation add = assign_add(count, 1);
-  const SessionOptions old_options{.checkpoints = scratch / "run", .cluster = cluster.client()};
+  // RocksDB lets one process open a path only once, so the two masters spell it differently.
+  const std::filesystem::path usual = std::filesystem::current_path();
+  std::filesystem::current_path(scratch / "");
+  const SessionOptions old_options{.checkpoints = "run", .cluster = cluster.client()};
   const Succession lineage;
   Session stale = MasterSession::wrap(MasterSession::open(graph, old_options, lineage));
   stale.run({}, {}, {add});
 
   // As if the successor had the same path on another machine.
   std::filesystem::rename(scratch / "run", scratch / "elsewhere");
-  Session successor{graph, {.checkpoints = scratch / "run", .cluster = cluster.client()}};
+  Session successor{graph,
+                    {.checkpoints = std::filesystem::absolute("run"), .cluster = cluster.client()}};
   CHECK(error_of([&] { stale.run({}, {}, {add}); }).code() == ErrorCode::unavailable);
   CHECK(error_of([&] { stale.save(); }).code() == ErrorCode::unavailable);
   CHECK(successor.run({}, {count})[0].item<int>() == 0);
@@ -183,6 +187,7 @@ TEST_CASE("a master that another has superseded can change nothing", "[cluster]"
   successor.close();
   CHECK_THAT(error_of([&] { MasterSession::open(graph, old_options, lineage); }).what(),
              Contains("has taken over"));
+  std::filesystem::current_path(usual);
 }
 
 TEST_CASE("a bookmark passes over the elements that were used after it") {
