@@ -185,7 +185,7 @@ void ClusterState::join(const std::stop_token& stop) {
   std::unique_lock lock{mutex_};
   if (!changed_.wait(lock, stop, [&] { return stopped_.stop_requested(); })) return;
   // A master needs its tasks in order to save.
-  changed_.wait_for(lock, stop, 2 * options_.peer_timeout,
+  changed_.wait_for(lock, stop, std::chrono::minutes{1},
                     [&] { return hosted_.empty() || !failure_.empty(); });
   if (!failure_.empty()) fail(ErrorCode::cancelled, "the cluster was stopped: {}", failure_);
 }

@@ -21,9 +21,9 @@ enum class Verb : uint16_t {
   tensors = 2,
   /// Task to master: step, device, `DoneFlags`; the fetches. The fields may hold an error.
   done = 3,
-  /// Master to task: step, device, and 1 if the piece must commit first. The fields hold an error.
+  /// Master to task: step, device, `AbortFlags`. The fields hold an error.
   abort = 4,
-  /// Task to master: step. The fields hold the error for which it cannot finish.
+  /// Task to master: step, and the task that it has lost. The fields hold the error.
   trouble = 5,
   /// Master to task: plan.
   forget = 6,
@@ -59,6 +59,12 @@ enum class Verb : uint16_t {
 };
 
 enum RunFlags : uint64_t { run_measures = 1, run_has_random_step = 2 };
+enum AbortFlags : uint64_t {
+  /// The arbiter has committed, and so the piece must.
+  abort_must_commit = 1,
+  /// It stops even once it has committed, since what follows may never end.
+  abort_is_final = 2,
+};
 enum DoneFlags : uint64_t { done_passed_commit = 1, done_counts_as_step = 2 };
 
 inline Verb verb_of(const WireMessage& message) { return static_cast<Verb>(message.kind); }

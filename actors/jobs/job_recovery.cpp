@@ -49,10 +49,10 @@ std::vector<TaskName> JobRecovery::await_tasks(Clock::time_point give_up_on_spar
   const Clock::time_point start = Clock::now();
   const Clock::time_point deadline = trouble_began_.value_or(start) + node_.options().patience;
   for (bool has_told = false;;) {
-    std::vector<TaskName> present = attendance_.present();
+    std::vector<TaskName> found = present();
     const Clock::time_point now = Clock::now();
-    const std::vector<TaskName> absent = missing(present, now < give_up_on_spares);
-    if (absent.empty()) return present;
+    const std::vector<TaskName> absent = missing(found, now < give_up_on_spares);
+    if (absent.empty()) return found;
     if (!has_opened_) attendance_.throw_refusal();
     if (options_.stop.stop_requested() || node_.stop_token().stop_requested())
       fail(ErrorCode::cancelled, "stopped while waiting for {}; the checkpoints are whole",
@@ -71,8 +71,29 @@ bool JobRecovery::has_lost_link() const {
   return std::ranges::any_of(links_, [](const LinkPtr& link) { return !link || !link->is_open(); });
 }
 
+std::vector<TaskName> JobRecovery::present() {
+  std::vector<TaskName> tasks = attendance_.present();
+  std::erase_if(shut_out_, [](const LinkPtr& link) { return !link || !link->is_open(); });
+  std::erase_if(tasks, [&](const TaskName& task) {
+    return std::ranges::count(shut_out_, attendance_.links_to({task})[0]) > 0;
+  });
+  return tasks;
+}
+
+// If the fault is not theirs, it comes again without them.
+bool JobRecovery::shut_out_newcomers(const Error& failure) {
+  const ErrorCode code = failure.code();
+  if (newcomers_.empty() || code == ErrorCode::cancelled || code == ErrorCode::already_exists ||
+      code == ErrorCode::deadline_exceeded)
+    return false;
+  for (const LinkPtr& link : attendance_.links_to(newcomers_)) shut_out_.push_back(link);
+  tell(fmt::format("the job failed as {} joined, which is left out until it is started again",
+                   listed(std::exchange(newcomers_, {}))));
+  return true;
+}
+
 bool JobRecovery::can_survive(const Error& failure) {
-  if (failure.code() != ErrorCode::unavailable) return false;
+  if (failure.code() != ErrorCode::unavailable) return shut_out_newcomers(failure);
   const Clock::time_point now = Clock::now();
   const Clock::duration lasted = now - trouble_began_.emplace(trouble_began_.value_or(now));
   if (has_lost_link()) return lasted < node_.options().patience;
@@ -95,7 +116,7 @@ bool JobRecovery::has_newcomers() {
   const StrategyOptions& strategy = replicas_.options();
   const bool has_spare_work = std::ranges::count_if(tasks_, is_worker) * strategy.devices <
                               strategy.replicas + strategy.backup_workers;
-  return std::ranges::any_of(attendance_.present(), [&](const TaskName& task) {
+  return std::ranges::any_of(present(), [&](const TaskName& task) {
     // One that the job began with also keeps copies of checkpoints.
     return !has_task(task) && (has_spare_work || task.index < node_.options().spec.count(task.job));
   });
@@ -112,6 +133,7 @@ int64_t JobRecovery::begin_stretch(Session& session, int64_t steps) {
   bookmarks_ = collect_bookmarks(MasterSession::of(session).roster());
   stretch_steps_ = std::max(fitting, least);
   stretch_began_ = Clock::now();
+  if (std::exchange(has_stretched_, true)) newcomers_.clear();
   steps = std::min(steps, stretch_steps_);
   stretch_steps_ = std::min(stretch_steps_, 8 * steps);
   return steps;
@@ -148,7 +170,12 @@ Session JobRecovery::open_on_tasks(std::optional<Estate>& estate,
                                    Clock::time_point give_up_on_spares) {
   for (int attempt = 1;; ++attempt) {
     tasks_ = await_tasks(give_up_on_spares);
-    links_ = attendance_.links_to(tasks_);
+    const std::vector<LinkPtr> earlier = std::exchange(links_, attendance_.links_to(tasks_));
+    for (size_t i = 0; has_opened_ && i < tasks_.size(); ++i) {
+      if (!needs(tasks_[i]) && std::ranges::count(earlier, links_[i]) == 0)
+        newcomers_.push_back(tasks_[i]);
+    }
+    has_stretched_ = false;
     replicas_.spread_over(node_.directory().spec(), tasks_);
     if (estate && (attempt > 2 || !suffices(*estate))) estate.reset();
     try {
@@ -160,7 +187,10 @@ Session JobRecovery::open_on_tasks(std::optional<Estate>& estate,
       // A task that is away may have the only copy of a part.
       const bool lacks_part =
           error.code() == ErrorCode::not_found && !missing(tasks_, true).empty();
-      if (!lacks_part && !can_survive(error)) throw;
+      const bool lacks_estate =
+          estate && error.code() == ErrorCode::unavailable && !has_lost_link();
+      if (lacks_estate) estate.reset();
+      if (!lacks_part && !lacks_estate && !can_survive(error)) throw;
       if (lacks_part) give_up_on_spares = Clock::time_point::max();
       tell(error.what());
     }

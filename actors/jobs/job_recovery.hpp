@@ -36,6 +36,10 @@ class JobRecovery {
   std::vector<TaskName> missing(const std::vector<TaskName>& present, bool wants_all) const;
   /// Waits for those that the job cannot do without, and for the others until `give_up_on_spares`.
   std::vector<TaskName> await_tasks(Clock::time_point give_up_on_spares);
+  /// Without those that are shut out.
+  std::vector<TaskName> present();
+  /// Returns whether there were any, and the failure could be theirs.
+  bool shut_out_newcomers(const Error& failure);
   bool has_lost_link() const;
   std::optional<Estate> settle(Session& session);
   bool suffices(const Estate& estate);
@@ -51,6 +55,10 @@ class JobRecovery {
   /// Those of the last session that was opened or tried.
   std::vector<TaskName> tasks_;
   std::vector<LinkPtr> links_;
+  /// Those that have joined, until a stretch with them has ended.
+  std::vector<TaskName> newcomers_;
+  bool has_stretched_ = false;
+  std::vector<LinkPtr> shut_out_;
   bool has_opened_ = false;
   std::optional<Clock::time_point> trouble_began_;
 

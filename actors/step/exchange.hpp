@@ -17,6 +17,8 @@ class Exchange {
   virtual Inbox& inbox() = 0;
   /// Takes the tensors out of `parcels`. It never blocks or throws.
   virtual void send(std::span<Parcel> parcels) = 0;
+  /// Returns false, having cancelled the step, if it was stopped first.
+  virtual bool begin_commit() = 0;
   /// The piece is past the point where it can be cancelled. `counts` is false if its only updates
   /// are dead, or are the signals of the commit.
   virtual void committing(bool counts) = 0;

@@ -158,6 +158,7 @@ bool Interpreter::perform_timed(size_t index, const Scene& scene) {
 bool Interpreter::perform(size_t index, const Scene& scene) {
   const Instruction& instruction = unit_.instructions[index];
   bool ran = !scene.is_dead(instruction);
+  skipped_any_ |= !ran;
   if (instruction.kind == Kind::loop && !run_loop(index, scene)) return false;
   try {
     switch (ran ? instruction.kind : Kind::loop) {

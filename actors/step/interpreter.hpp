@@ -59,6 +59,8 @@ class Interpreter {
   void flush(const Scene& scene);
   /// Whether a kernel has used the whole thread budget since the last call.
   bool take_used_team() { return std::exchange(used_team_, false); }
+  /// Likewise, whether one was passed over as dead.
+  bool take_skipped_any() { return std::exchange(skipped_any_, false); }
 
  private:
   struct InnerLoop;
@@ -73,6 +75,7 @@ class Interpreter {
   std::vector<SpecializationCache> caches_;
   std::map<size_t, std::unique_ptr<InnerLoop>> loops_;
   bool used_team_ = false;
+  bool skipped_any_ = false;
   std::vector<Parcel> outbox_;
   /// For each instruction, whether it was quick the last time that it was timed.
   std::vector<bool> was_quick_;

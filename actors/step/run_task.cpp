@@ -1,10 +1,25 @@
 // A run: it leases its variables one by one, asks the device for lanes, and executes its ops.
 #include "actors/step/step.hpp"
 #include "kernels/team.hpp"
+#include "ops/families/families.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
 namespace {
+
+/// Whether it takes about the same time whenever it is not dead.
+bool has_steady_cost(const Instruction& instruction) {
+  if (instruction.kind != Instruction::Kind::compute)
+    return instruction.kind != Instruction::Kind::loop;
+  const auto is_fixed = [](const ValueInfo& info) {
+    if (info.resource)
+      return info.resource->components.size() == 1 && info.resource->components[0].shape.is_known();
+    return info.shape.is_known() && info.dtype != DType::variant && info.dtype != DType::string;
+  };
+  const Node& node = *instruction.node;
+  return is_built_in(*node.op) && std::ranges::all_of(node.inputs, is_fixed, &Edge::info) &&
+         std::ranges::all_of(node.outputs, is_fixed);
+}
 
 class RunTask final : public Task, Applicant {
  public:
@@ -77,9 +92,9 @@ class RunTask final : public Task, Applicant {
   bool execute_in_piece(size_t end) {
     const auto start = std::chrono::steady_clock::now();
     const bool ok = execute_until(end);
-    const auto is_loop = [](const Instruction& next) { return next.loop != nullptr; };
-    unit().is_quick->store(ok && std::chrono::steady_clock::now() - start < quick_enough &&
-                               std::ranges::none_of(unit().instructions, is_loop),
+    const bool was_quick = std::chrono::steady_clock::now() - start < quick_enough;
+    const bool ran_all = !interpreter().take_skipped_any() && end == unit().instructions.size();
+    unit().is_quick->store(ok && was_quick && ran_all && has_steady_cost_ && step().batches_ops(),
                            std::memory_order_relaxed);
     // Also after a failure, since the signal to commit may be among them.
     interpreter().flush(scene());
@@ -89,7 +104,7 @@ class RunTask final : public Task, Applicant {
   bool execute_until(size_t end) {
     try {
       for (; next_ < end; ++next_) {
-        const bool cancelled = is_cancelled();
+        const bool cancelled = is_cancelled() || (next_ == unit().commit_start && !may_commit());
         if (!cancelled && next_ == unit().commit_start) begin_commit();
         if (cancelled || !interpreter().execute(next_, scene())) {
           step().cut_short();
@@ -101,6 +116,10 @@ class RunTask final : public Task, Applicant {
       step().fail(Error::from_current_exception());
       return false;
     }
+  }
+
+  bool may_commit() const {
+    return step().exchange() == nullptr || step().exchange()->begin_commit();
   }
 
   /// Does all that could fail in any update before the first is applied.
@@ -133,6 +152,7 @@ class RunTask final : public Task, Applicant {
     }
   }
 
+  bool has_steady_cost_ = std::ranges::all_of(unit().instructions, has_steady_cost);
   size_t leases_held_ = 0;
   int lanes_ = 1;
   size_t next_ = 0;

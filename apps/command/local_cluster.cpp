@@ -103,7 +103,8 @@ void LocalCluster::write_list() const {
 
 bool LocalCluster::restart(Child& child, const std::string& end,
                            std::unique_lock<std::mutex>& lock) try {
-  if (std::exchange(child.furthest_step, furthest_step_) != child.furthest_step) child.restarts = 0;
+  const int64_t furthest = furthest_step_;
+  if (std::exchange(child.furthest_step, furthest) != furthest) child.restarts = 0;
   if (child.restarts >= max_restarts_) return false;
   if (warn_) warn_(end + ", and is started again");
   const auto pause =

@@ -1,6 +1,7 @@
 #include "ops/placement/partition.hpp"
 
 #include "ops/building/stand_ins.hpp"
+#include "ops/families/families.hpp"
 #include "ops/frame_layout.hpp"
 #include "ops/passes/rewriter.hpp"
 #include "ops/placement/partition_phases.hpp"
@@ -31,6 +32,11 @@ bool is_plain_read(const Node& node) {
          std::ranges::all_of(node.inputs, is_bare_handle);
 }
 
+bool may_wait(const Node& node) {
+  return node.effect() == Effect::queue || node.frame != nullptr || node.op->traits.uses_files ||
+         !is_built_in(*node.op);
+}
+
 /// A group is replaced by its members, which then need not tell anyone that they have run.
 std::vector<const Node*> targets_of(const Program& program) {
   std::vector<const Node*> open;
@@ -59,6 +65,12 @@ class Partitioner {
         phases_{nodes_} {
     for (size_t i = 0; i < program.feeds.size(); ++i) feeds_[edge_of(program.feeds[i]).node] = i;
     for (const Node* node : nodes_) survey(*node);
+    // On one device these iterations would not overlap, and here their order would show. Only in a
+    // training step do random nodes draw by the iteration's number.
+    for (const auto& [loop, shared] : loops_) {
+      if (is_shared(loop) && (shared.writes || (shared.draws && updating_.empty())))
+        writer_.keep_in_order(loop);
+    }
   }
 
   Partition run() && {
@@ -79,17 +91,20 @@ class Partitioner {
     }
     drive_loops();
     if (!updating_.empty()) {
-      dequeuing_.insert(updating_.begin(), updating_.end());
+      dequeuing_.insert(late_.begin(), late_.end());
       writer_.agree_on_commit(*updating_.begin(), dequeuing_);
     }
     return {std::move(writer_).finish(),
-            updating_.empty() ? std::nullopt : std::optional{*updating_.begin()}};
+            updating_.empty() ? std::nullopt : std::optional{*updating_.begin()}, late_,
+            waits_after_commit_};
   }
 
  private:
   struct SharedLoop {
     const Node* condition = nullptr;
     std::set<size_t> devices;
+    bool writes = false;
+    bool draws = false;
   };
   using EdgeOnDevice = std::pair<Edge, size_t>;
 
@@ -101,8 +116,14 @@ class Partitioner {
     for (const Frame* loop = node.frame; loop != nullptr; loop = loop->parent) {
       if (loops_[loop].devices.empty()) loop_order_.push_back(loop);
       loops_[loop].devices.insert(device);
+      loops_[loop].writes |= node.effect() == Effect::writes || node.effect() == Effect::commits;
+      loops_[loop].draws |= node.effect() == Effect::random;
     }
     if (node.def.op == "LoopCond" && node.frame != nullptr) loops_[node.frame].condition = &node;
+    if (phases_.is_late(node)) {
+      late_.insert(device);
+      waits_after_commit_ = waits_after_commit_ || may_wait(node);
+    }
     if (CommitPhases::commits(node)) updating_.insert(device);
     if (node.def.op.starts_with("QueueDequeue") && node.frame == nullptr) dequeuing_.insert(device);
   }
@@ -120,6 +141,8 @@ class Partitioner {
     for (const Node* control : node.control_inputs) {
       def.control_inputs.push_back(reach({control, control_port}, device).node);
     }
+    if (def.op == "Enter")
+      def.attrs.set("parallel_iterations", writer_.parallel_iterations(node.output_frame));
     // No device may begin an iteration that the others do not.
     if (def.op == "NextIteration" && is_shared(node.frame))
       def.control_inputs.push_back(writer_.pivot(device, node.frame));
@@ -275,6 +298,8 @@ class Partitioner {
   std::unordered_map<const Frame*, SharedLoop> loops_;
   std::vector<const Frame*> loop_order_;
   std::set<size_t> updating_;
+  std::set<size_t> late_;
+  bool waits_after_commit_ = false;
   /// They keep their elements until the step commits, so that a failure gives them back.
   std::set<size_t> dequeuing_;
 

@@ -30,6 +30,10 @@ struct Partition {
   /// In a training step, the device that commits first, once every piece has done all that can
   /// fail. Its commit is the step's.
   std::optional<size_t> arbiter{};
+  /// Those with updates, or with nodes that depend on one.
+  std::set<size_t> late_devices{};
+  /// Whether such a node may take any time.
+  bool waits_after_commit = false;
 };
 
 struct PartitionOptions {

@@ -38,7 +38,7 @@ PieceWriter::Driver& PieceWriter::driver(size_t device, const Frame* loop) {
       .name = name("enter"),
       .op = "Enter",
       .inputs = {{first.name}},
-      .attrs = {{"frame_name", loop->name}, {"parallel_iterations", loop->parallel_iterations}}};
+      .attrs = {{"frame_name", loop->name}, {"parallel_iterations", parallel_iterations(loop)}}};
   add(device, std::move(first), {loop});
   add(device, enter, {loop});
   add(device,

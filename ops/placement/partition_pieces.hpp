@@ -35,6 +35,11 @@ class PieceWriter {
   /// Returns the Recv that finishes once all of `after` have, dead or alive.
   Channel signal(size_t from, size_t to, std::vector<std::string> after, Moment moment);
 
+  /// Before any node of the loop is added.
+  void keep_in_order(const Frame* loop) { in_order_.insert(loop); }
+  int64_t parallel_iterations(const Frame* loop) const {
+    return in_order_.contains(loop) ? 1 : loop->parallel_iterations;
+  }
   /// For a loop that spans devices: what is live on `device` in each iteration that has another.
   std::string pivot(size_t device, const Frame* loop) { return driver(device, loop).pivot; }
   /// Makes each device run as many iterations as the loop's condition asks for, which it finds in
@@ -69,6 +74,7 @@ class PieceWriter {
   std::vector<std::string> last_before_commit(size_t device);
 
   std::map<size_t, Draft> drafts_;
+  std::set<const Frame*> in_order_;
   int64_t channels_ = 0;
   size_t names_ = 0;
 };

@@ -10,12 +10,15 @@ using Overrides = std::vector<std::string>;
 
 /// A task outside the `TestCluster`, which says where it is as a served one does.
 struct Newcomer {
-  Newcomer(ClusterSpec spec, const TaskName& task) {
+  Newcomer(ClusterSpec spec, const TaskName& task, int devices = 1) {
     const BoundSocket socket = bind_loopback();
     spec.jobs[task.job].resize(std::max(spec.count(task.job), task.index + 1));
     spec.jobs[task.job][task.index] = socket.address;
-    const Cluster cluster{
-        {.spec = spec, .task = task, .listening_socket = socket.descriptor, .threads = 1}};
+    const Cluster cluster{{.spec = spec,
+                           .task = task,
+                           .listening_socket = socket.descriptor,
+                           .devices = devices,
+                           .threads = 1}};
     serving = std::jthread{[cluster](const std::stop_token& stop) { cluster.join(stop); }};
   }
   std::jthread serving;
@@ -25,7 +28,7 @@ struct TroubledJob : SmallJob {
   static constexpr int64_t steps = 60;
 
   TrainOptions options_for(const std::string& name, Overrides overrides) const {
-    overrides.emplace_back("cluster.replicas=3");
+    overrides.insert(overrides.begin(), "cluster.replicas=3");
     return {.folder = scratch / name,
             .steps = steps,
             .checkpoint_every = 10,
@@ -146,6 +149,42 @@ TEST_CASE_METHOD(TroubledJob, "steps that overlap lose no batch with a worker, a
     ++inputs;
   }
   CHECK(inputs == 3);
+}
+
+TEST_CASE_METHOD(TroubledJob, "a worker that joins with too few devices is left out", "[cluster]") {
+  TestCluster cluster{{{"ps", 1}, {"worker", 1}}, [](ClusterOptions& task) { task.devices = 2; }};
+  std::optional<Newcomer> second;
+  const auto grow = [&] {
+    second.emplace(cluster.spec(), TaskName{"worker", 1}, 1);
+    await_link(cluster.chief(), {"worker", 1});
+  };
+  const TrainResult result =
+      run(cluster.chief(), {"cluster.devices=2", "cluster.replicas=4"}, {{15, grow}});
+  CHECK(result.digest == train(file, options_for("alone", {"cluster.replicas=4"})).digest);
+  CHECK_THAT(log, Contains("as worker:1 joined, which is left out"));
+}
+
+TEST_CASE_METHOD(TroubledJob,
+                 "a server that restarts while the job waits for a worker sends it back",
+                 "[cluster]") {
+  TestCluster cluster{{{"ps", 1}, {"worker", 1}},
+                      [](ClusterOptions& task) { task.peer_timeout = 2s; }};
+  std::jthread repairs;
+  const auto lose_all = [&] {
+    cluster.end("worker:0");
+    repairs = std::jthread{[&] {
+      eventually([&] {
+        const std::lock_guard lock{mutex};
+        return log.find("waiting for worker:0") != std::string::npos;
+      });
+      cluster.end("ps:0");
+      cluster.start("ps:0");
+      cluster.start("worker:0");
+    }};
+  };
+  const TrainResult result = run(cluster.client(), {}, {{25, lose_all}});
+  check_undisturbed(result);
+  CHECK(result.rollbacks == 1);
 }
 
 TEST_CASE_METHOD(TroubledJob, "a job gives up on a server that stays away, and can be resumed",

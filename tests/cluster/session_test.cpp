@@ -1,5 +1,5 @@
 // A session on a cluster: its state, its commits and its failures.
-#include "actors/network/network.hpp"
+#include "actors/cluster/master/cluster_session.hpp"
 #include "tests/cluster/on_task.hpp"
 #include "tests/support/test_ops.hpp"
 
@@ -85,6 +85,12 @@ TEST_CASE_METHOD(TwoServers, "a cancelled step gives its input back, though its 
 TEST_CASE_METHOD(TwoServers, "whenever steps are stopped, each commits on all servers or on none",
                  "[cluster]") {
   Session session = open();
+  // As TensorFlow's optimizers count their steps.
+  const Variable count = variable_on(graph, "ps:0", "count", Tensor::scalar(0.F));
+  const Operation counted = [&] {
+    const auto after = graph.control_dependencies({train});
+    return assign_add(count, 1);
+  }();
   constexpr int steps = 400;
   for (int i = 0; i < steps; ++i) put(session, 1);
   float committed = 0;
@@ -92,11 +98,12 @@ TEST_CASE_METHOD(TwoServers, "whenever steps are stopped, each commits on all se
   auto time = 1000us;
   for (int i = 0; i < steps; ++i) {
     const Result<Tensors> result =
-        session.run_future({}, {}, {train}, RunOptions::within(time)).get();
+        session.run_future({}, {}, {counted}, RunOptions::within(time)).get();
     REQUIRE((result.ok() || result.error().code() == ErrorCode::deadline_exceeded));
     committed += result.ok() ? 1 : 0;
     time = result.ok() ? time * 4 / 5 : time * 5 / 4 + 5us;
   }
+  CHECK(session.run({}, {count})[0].item<float>() == committed);
   CHECK(committed > 0);
   CHECK(committed < steps);
   CHECK(state_of(session) == Floats{-committed, -committed, steps - committed, committed});
@@ -168,6 +175,29 @@ TEST_CASE_METHOD(TwoServers, "wrong steps are refused as on one device", "[clust
 
   copy_to("ps:2", a);
   CHECK_THAT(error_of([&] { open(); }).what(), Contains("/job:ps/replica:0/task:2"));
+}
+
+TEST_CASE_METHOD(TwoServers, "a task refuses requests that make no sense, and serves on",
+                 "[cluster]") {
+  Session session = open();
+  const Roster& roster = MasterSession::of(session).roster();
+  const auto refusal = [&](WireMessage request) {
+    return std::string{error_of([&] { roster.ask(0, std::move(request)); }).what()};
+  };
+  const GraphDef send{
+      {{"send", "_Send", {}, {}, "", {{"_channel", int64_t{0}}, {"_destination", int64_t{99}}}}}};
+  const GraphPiece piece{.graph = send, .targets = {"send"}};
+  WireMessage enrolment = roster.message(Verb::enroll, {1});
+  put_pieces(enrolment.fields, {&piece});
+  CHECK_THAT(refusal(enrolment), Contains("no peer"));
+  CHECK_THAT(refusal(roster.message(Verb::declare, {}, {{"graph", send.to_bytes()}})),
+             Contains("declares nothing"));
+  for (const Verb verb : {Verb::open, Verb::begin, Verb::greet, Verb::claim, Verb::load_part,
+                          Verb::release, Verb::save_part, Verb::keep_parts, Verb{999}})
+    CHECK_THAT(refusal(roster.message(verb)), Contains("on ps:0"));
+  put(session, 1);
+  session.run({}, {}, {train});
+  CHECK(state_of(session) == Floats{-1, -1, 0, 1});
 }
 
 TEST_CASE("sessions of several tasks share the variables of a container", "[cluster]") {

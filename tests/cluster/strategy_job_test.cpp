@@ -166,25 +166,6 @@ TEST_CASE_METHOD(ClusterJob, "cluster job: a worker with other data fails the jo
                     Contains("not the same here as on the chief") && Contains("worker"));
 }
 
-TEST_CASE_METHOD(ClusterJob, "cluster job: a lost task ends it, and its checkpoint resumes") {
-  const std::string setting = GENERATE("cluster.strategy=sync", "cluster.strategy=async",
-                                       "cluster.strategy=allreduce", "cluster.backup_workers=1");
-  CAPTURE(setting);
-  run("run", two_and_two, {setting}, {.epochs = 1});
-  {
-    TestCluster tasks{two_and_two};
-    const auto lose = [&](const TrainProgress& progress) {
-      if (progress.step == 19) tasks.end("worker:1");
-    };
-    CHECK_THROWS_WITH(
-        train(
-            file,
-            {.folder = folder, .overrides = {setting}, .cluster = tasks.client(), .on_step = lose}),
-        Contains("worker"));
-  }
-  CHECK(run("run", two_and_two, {setting}, {.epochs = 3}).records == 1500);
-}
-
 TEST_CASE_METHOD(ClusterJob, "cluster job: mirrors take a warm start") {
   run("first", {}, {}, {.steps = 5});
   const std::string warm = "warm_start.dir=" + (scratch / "first").string();

@@ -4,6 +4,7 @@
 #include "actors/state/fence.hpp"
 #include "ops/graph_state.hpp"
 #include "ops/placement/attributes.hpp"
+#include "ops/placement/transfers.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -28,7 +29,7 @@ HostedSession::HostedSession(detail::ClusterState& node, const LinkPtr& master_l
                .check_numerics = open.fields.get<bool>("check_numerics"),
                .on_warning = node.options().on_warning},
       folder_{open.fields.get<std::string>("folder")},
-      peers_{node, master_link, open},
+      peers_{std::make_shared<Peers>(node, master_link, open)},
       parts_{node.name(), folder_, node.options().folder, node.options().on_warning} {}
 
 WireMessage HostedSession::describe_task() const {
@@ -44,7 +45,7 @@ void HostedSession::share_with_master(const Graph& graph, const std::vector<Link
                                       WarningHandler warn) {
   master_graph_ = graph;
   options_.on_warning = std::move(warn);
-  for (size_t task = 0; task < links.size(); ++task) peers_.bind(task, links[task]);
+  for (size_t task = 0; task < links.size(); ++task) peers_->bind(task, links[task]);
 }
 
 LocalSession& HostedSession::state() {
@@ -54,7 +55,7 @@ LocalSession& HostedSession::state() {
 
 WireMessage HostedSession::handle(const LinkPtr& link, WireMessage request) {
   if (verb_of(request) == Verb::greet) {
-    peers_.bind(request.numbers.at(1), link);
+    peers_->bind(request.numbers.at(1), link);
     return {};
   }
   const std::shared_lock in_use{in_use_};
@@ -92,7 +93,7 @@ WireMessage HostedSession::handle(const LinkPtr& link, WireMessage request) {
       return {.numbers = {parts_.await_save()}};
     case Verb::keep_parts:  // The run, and then its saves.
       parts_.keep_only(request.numbers.at(1), {request.numbers.begin() + 2, request.numbers.end()},
-                       peers_.tasks());
+                       peers_->tasks());
       return {};
     default:
       fail(ErrorCode::unimplemented, "there is no request of kind {}", request.kind);
@@ -103,7 +104,7 @@ WireMessage HostedSession::handle(const LinkPtr& link, WireMessage request) {
 void HostedSession::begin(WireMessage request) {
   require(!state_, "the session has begun already");
   options_.seed = request.numbers.at(1);
-  peers_.set_device_counts(request.fields.get<std::vector<int64_t>>("device_counts"));
+  peers_->set_device_counts(request.fields.get<std::vector<int64_t>>("device_counts"));
   state_.emplace(Graph{}, options_, [this](const Node& input) { return find_dataset(input); });
   Checkpoint stored = parts_.take_loaded(request.numbers.at(2));
   merge_part(stored, take_checkpoint(request));
@@ -115,10 +116,15 @@ void HostedSession::begin(WireMessage request) {
 /// variables that are still "unset".
 WireMessage HostedSession::declare(WireMessage request) {
   const GraphDef def = GraphDef::from_bytes(request.fields.get<std::string>("graph"));
+  for (const NodeDef& declared : def.nodes) {
+    const OpDef* op = find_op(declared.op);
+    require(op != nullptr && op->effect == Effect::declares, "\"{}\" declares nothing",
+            declared.name);
+  }
   const std::lock_guard lock{declaring_};
   state().persistence().offer(take_checkpoint(request), folder_);
   Graph graph = state().graph();
-  graph.import(def);
+  graph.extend(def);
   state().catch_up();
   Names unset;
   for (const NodeDef& declared : def.nodes) {
@@ -136,13 +142,18 @@ void HostedSession::enroll(const WireMessage& request) {
   HostedSteps::Pieces pieces;
   for (const GraphPiece& piece : pieces_in(request.fields)) {
     for (const size_t task : pieces.emplace_back(compile(piece))->peer_tasks)
-      peers_.connect(task, closing_.get_token());
+      peers_->connect(task, closing_.get_token());
   }
   steps_.add_plan(request.numbers.at(1), std::move(pieces));
 }
 
 std::shared_ptr<const HostedPiece> HostedSession::compile(const GraphPiece& piece) {
-  require(peers_.task_of(piece.device) == peers_.own_task(), "the piece is another task's");
+  require(peers_->task_of(piece.device) == peers_->own_task(), "the piece is another task's");
+  for (const NodeDef& node : piece.graph.nodes) {
+    require(node.op != transfer::send ||
+                piece.peers.contains(node.attrs.get<int64_t>(transfer::destination)),
+            "\"{}\" sends to a device that is no peer of the piece", node.name);
+  }
   Program program;
   program.graph.import(piece.graph, {.allow_files = true});
   Signature signature;
@@ -154,12 +165,12 @@ std::shared_ptr<const HostedPiece> HostedSession::compile(const GraphPiece& piec
     program.targets.push_back(program.graph.operation(name));
 
   detail::RuntimeState& runtime = detail::RuntimeAccess::state(node_.runtime());
-  Device& device = runtime.devices.at(peers_.number_of(piece.device));
+  Device& device = runtime.devices.at(peers_->number_of(piece.device));
   Resources& resources = state().resources();
   const PlanOptions how{.device = device.name, .batch_ops = options_.batch_ops, .is_piece = true};
   std::set<size_t> peer_tasks;
-  for (const size_t peer : piece.peers) peer_tasks.insert(peers_.task_of(peer));
-  peer_tasks.erase(peers_.own_task());
+  for (const size_t peer : piece.peers) peer_tasks.insert(peers_->task_of(peer));
+  peer_tasks.erase(peers_->own_task());
   return std::make_shared<HostedPiece>(
       HostedPiece{piece.device,
                   {runtime, device, resources, options_.batch_ops, options_.check_numerics},
@@ -210,8 +221,8 @@ std::shared_ptr<const detail::DatasetStage> HostedSession::find_dataset(const No
 }
 
 void HostedSession::lose(const Link& link, const Error& reason) {
-  if (const std::optional<size_t> task = peers_.task_on(link))
-    steps_.lose(*task, peers_.lost(*task, reason.what()));
+  if (const std::optional<size_t> task = peers_->task_on(link))
+    steps_.lose(*task, peers_->lost(*task, reason.what()));
 }
 
 void HostedSession::close() {

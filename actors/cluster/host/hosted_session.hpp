@@ -18,7 +18,7 @@ class HostedSession {
 
   /// The answer to `open`: the number of its devices, and the ops that it has "kernels" for.
   WireMessage describe_task() const;
-  const LinkPtr& master_link() const { return peers_.master_link(); }
+  const LinkPtr& master_link() const { return peers_->master_link(); }
   /// On the master's own task, before `begin`: the session's graph, and its links by task.
   void share_with_master(const Graph& graph, const std::vector<LinkPtr>& links,
                          WarningHandler warn);
@@ -33,6 +33,8 @@ class HostedSession {
  private:
   LocalSession& state();
   void begin(WireMessage request);
+  /// Where this task keeps the session's parts, which one lineage has at a time. Empty if nowhere.
+  std::string tenancy() const;
   void claim(const WireMessage& request);
   WireMessage bequeath(const WireMessage& request);
   WireMessage bookmarks();
@@ -48,7 +50,7 @@ class HostedSession {
   SessionOptions options_;
   std::filesystem::path folder_;
   std::optional<Graph> master_graph_;
-  Peers peers_;
+  std::shared_ptr<Peers> peers_;
   HostedParts parts_;
   std::stop_source closing_;
   /// Shared by the requests that are being handled.

@@ -27,7 +27,7 @@ void HostedSteps::handle(WireMessage notice) {
   if (found == runs_.end()) return;
   const std::shared_ptr<PieceRun> aborted = found->second;
   lock.unlock();
-  aborted->abort(error_in(notice.fields).value(), notice.numbers.at(3) != 0);
+  aborted->abort(error_in(notice.fields).value(), notice.numbers.at(3));
 }
 
 std::shared_ptr<PieceRun> HostedSteps::find_or_add(Key key) {
@@ -39,6 +39,9 @@ std::shared_ptr<PieceRun> HostedSteps::find_or_add(Key key) {
 
 void HostedSteps::forget_before(uint64_t step) {
   oldest_ = std::max(oldest_, step);
+  // A signal that the master stood in for may have come after its piece had ended.
+  for (auto next = runs_.begin(); next != runs_.end() && next->first.first < oldest_;)
+    next = next->second->is_prepared() ? std::next(next) : runs_.erase(next);
   failed_.erase(failed_.begin(), failed_.lower_bound({oldest_, 0}));
 }
 
@@ -81,7 +84,7 @@ void HostedSteps::deliver(WireMessage notice) {
 }
 
 void HostedSteps::finish(Key key, WireMessage done) {
-  const LinkPtr master = peers_.master_link();
+  const LinkPtr master = peers_->master_link();
   {
     const std::lock_guard lock{mutex_};
     runs_.erase(key);
@@ -102,9 +105,9 @@ void HostedSteps::lose(size_t task, const Error& reason) {
     }
   }
   for (const uint64_t step : steps) {
-    WireMessage trouble = message_of(Verb::trouble, {peers_.session(), step});
+    WireMessage trouble = message_of(Verb::trouble, {peers_->session(), step, task});
     put_error(trouble.fields, reason);
-    peers_.master_link()->send(std::move(trouble));
+    peers_->master_link()->send(std::move(trouble));
   }
 }
 
@@ -115,7 +118,8 @@ void HostedSteps::close() {
   const auto plans = std::exchange(plans_, {});
   lock.unlock();
   for (const auto& entry : in_flight)
-    entry.second->abort({ErrorCode::unavailable, "the task has closed the session"}, false);
+    entry.second->abort({ErrorCode::unavailable, "the task has closed the session"},
+                        abort_is_final);
   lock.lock();
   idle_.wait(lock, [&] { return running_ == 0; });
 }

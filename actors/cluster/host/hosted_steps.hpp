@@ -10,7 +10,7 @@ class HostedSteps {
  public:
   using Pieces = std::vector<std::shared_ptr<const HostedPiece>>;
 
-  explicit HostedSteps(const Peers& peers) : peers_{peers} {}
+  explicit HostedSteps(std::shared_ptr<const Peers> peers) : peers_{std::move(peers)} {}
 
   void add_plan(uint64_t id, Pieces pieces);
   /// `run`, `tensors`, `abort` or `forget`.
@@ -36,7 +36,7 @@ class HostedSteps {
   std::shared_ptr<PieceRun> find_or_add(Key key);
   void forget_before(uint64_t step);
 
-  const Peers& peers_;
+  std::shared_ptr<const Peers> peers_;
   std::shared_ptr<StartLine> line_ = std::make_shared<StartLine>();
   std::mutex mutex_;
   std::condition_variable idle_;

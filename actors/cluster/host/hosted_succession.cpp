@@ -10,10 +10,16 @@ using Names = std::vector<std::string>;
 
 }  // namespace
 
+std::string HostedSession::tenancy() const {
+  const std::filesystem::path& own = node_.options().folder;
+  return folder_.empty() || own.empty() ? folder_ : own;
+}
+
 /// It has the lineage, the session before, and the "resources" of that one's which are to stay.
 void HostedSession::claim(const WireMessage& request) {
-  Tenancies::Claim claimed = node_.tenancies().claim(folder_, request.numbers.at(1),
-                                                     peers_.session(), request.numbers.at(2));
+  Tenancies::Claim claimed = node_.tenancies().claim(tenancy(), request.numbers.at(1),
+                                                     peers_->session(), request.numbers.at(2));
+  require(claimed.evicted != peers_->session(), "the session has made its claim already");
   node_.evict(claimed.evicted, master_link());
   datasets_ = std::move(claimed.datasets);
   const auto& wanted = request.fields.get<Names>("resources");
@@ -44,7 +50,8 @@ WireMessage HostedSession::bequeath(const WireMessage& request) {
   const std::set<std::string> resources = resources_in(estate);
   answer.fields.set("resources", Names{resources.begin(), resources.end()});
   const std::lock_guard lock{datasets_mutex_};
-  node_.tenancies().leave(folder_, peers_.session(), master_link(), std::move(estate), datasets_);
+  node_.tenancies().leave(tenancy(), peers_->session(), master_link(), std::move(estate),
+                          datasets_);
   return answer;
 }
 

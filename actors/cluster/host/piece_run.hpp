@@ -23,21 +23,22 @@ class PieceRun final : public Exchange, public std::enable_shared_from_this<Piec
   /// Is given the notice for the master.
   using Ending = std::function<void(WireMessage done)>;
 
-  PieceRun(const Peers& peers, uint64_t step, size_t device)
-      : peers_{peers}, step_id_{step}, device_{device} {}
+  PieceRun(std::shared_ptr<const Peers> peers, uint64_t step, size_t device)
+      : peers_{std::move(peers)}, step_id_{step}, device_{device} {}
 
   /// Throws if a feed does not fit.
   void prepare(std::shared_ptr<const HostedPiece> piece, const Feeds& feeds, const WireMessage& run,
                Ending ending);
   /// Returns a link that it uses and that has no room, if that keeps it from starting.
   LinkPtr start_if_room();
-  /// With `after_commit`, the arbiter has committed, and so this piece must before it stops.
-  void abort(const Error& reason, bool after_commit);
+  /// `flags` are `AbortFlags`.
+  void abort(const Error& reason, uint64_t flags);
   bool is_prepared() const;
   bool uses_task(size_t task) const;
 
   Inbox& inbox() override { return inbox_; }
   void send(std::span<Parcel> parcels) override;
+  bool begin_commit() override;
   void committing(bool counts) override;
   bool measures() const override { return measures_; }
   void measured(const std::string& node, double seconds, std::span<const Tensor> outputs) override;
@@ -46,7 +47,7 @@ class PieceRun final : public Exchange, public std::enable_shared_from_this<Piec
   void start();
   void ended(Result<Tensors> result);
 
-  const Peers& peers_;
+  std::shared_ptr<const Peers> peers_;
   uint64_t step_id_;
   size_t device_;
   Inbox inbox_;
@@ -58,6 +59,9 @@ class PieceRun final : public Exchange, public std::enable_shared_from_this<Piec
   mutable std::mutex mutex_;
   std::shared_ptr<const HostedPiece> piece_;
   std::shared_ptr<Step> step_;
+  /// One at most is set, unless an abort was final.
+  std::optional<Error> abort_reason_;
+  bool is_committing_ = false;
   uint64_t done_flags_ = 0;
   std::optional<Error> abort_after_commit_;
   Measurements measurements_;

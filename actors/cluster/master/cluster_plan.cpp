@@ -3,11 +3,15 @@
 namespace actorflow {
 
 ClusterPlan::ClusterPlan(const Roster& roster, Signature asked, const Partition& partition)
-    : signature{std::move(asked)}, arbiter{partition.arbiter}, session_{roster.session()} {
+    : signature{std::move(asked)},
+      arbiter{partition.arbiter},
+      waits_after_commit{partition.waits_after_commit},
+      session_{roster.session()} {
   std::map<size_t, std::vector<const GraphPiece*>> pieces_by_task;
   for (const GraphPiece& piece : partition.pieces) {
     const size_t task = roster.task_of(piece.device);
     shares.push_back({piece.device, task, piece.fetches, piece.commit_channel.has_value()});
+    if (partition.late_devices.contains(piece.device)) late_tasks.insert(task);
     pieces_by_task[task].push_back(&piece);
     for (const NodeDef& node : piece.graph.nodes)
       nodes.push_back({node.name, node.op, roster.devices()[piece.device]});

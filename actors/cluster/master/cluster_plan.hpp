@@ -35,6 +35,9 @@ class ClusterPlan {
   std::map<size_t, std::vector<int64_t>> feeds_by_task;
   /// Set in a training step.
   const std::optional<size_t> arbiter;
+  /// As in `Partition`, but by task.
+  std::set<size_t> late_tasks;
+  const bool waits_after_commit;
   std::vector<PlacedNode> nodes;
 
   /// Null unless measuring could lead to a better placement.

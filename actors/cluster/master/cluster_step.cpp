@@ -38,10 +38,16 @@ void ClusterStep::piece_ended(WireMessage done) {
   // A piece that was stopped adds what it was waiting for.
   if (!failure_ || std::string_view{error->what()}.starts_with(failure_->what())) failure_ = error;
   any_piece_failed_ = true;
+  fail_at(share->task, *error);
 }
 
 void ClusterStep::fail(const Error& reason) {
   if (!failure_) failure_ = reason;
+}
+
+void ClusterStep::fail_at(size_t task, const Error& reason) {
+  fail(reason);
+  late_work_failed_ = late_work_failed_ || plan_->late_tasks.contains(task);
 }
 
 void ClusterStep::lose(size_t task, const Error& reason) {
@@ -51,16 +57,21 @@ void ClusterStep::lose(size_t task, const Error& reason) {
     // The loss is the cause, even if another task told of its effects first.
     if (!failure_ || failure_->code() == ErrorCode::unavailable) failure_ = reason;
     any_piece_failed_ = true;
+    fail_at(task, reason);
   }
 }
 
 ClusterStep::Aborts ClusterStep::take_aborts() {
   Aborts aborts;
+  const bool is_final = late_work_failed_ || plan_->waits_after_commit;
+  const Progress wanted = is_final ? Progress::stopped : Progress::asked_to_stop;
   for (size_t i = 0; failure_ && is_started_ && i < progress_.size(); ++i) {
     const ClusterPlan::Share& share = plan_->shares[i];
-    if (progress_[i] != Progress::running || (share.follows_arbiter && !arbiter_ended_)) continue;
-    progress_[i] = Progress::aborted;
-    aborts.push_back({share.task, share.device, share.follows_arbiter && committed_, *failure_});
+    if (progress_[i] >= wanted || (share.follows_arbiter && !arbiter_ended_)) continue;
+    progress_[i] = wanted;
+    uint64_t flags = is_final ? uint64_t{abort_is_final} : 0;
+    if (share.follows_arbiter && committed_) flags |= abort_must_commit;
+    aborts.push_back({share.task, share.device, flags, *failure_});
   }
   return aborts;
 }

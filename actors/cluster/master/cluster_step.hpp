@@ -12,7 +12,7 @@ class ClusterStep {
   struct Abort {
     size_t task;
     size_t device;
-    bool after_commit;
+    uint64_t flags;
     Error reason;
   };
   using Aborts = std::vector<Abort>;
@@ -28,9 +28,12 @@ class ClusterStep {
   void piece_ended(WireMessage done);
   /// The first failure counts. A step whose pieces all succeed nonetheless has succeeded.
   void fail(const Error& reason);
+  /// For when a task has failed, or another cannot reach it.
+  void fail_at(size_t task, const Error& reason);
   /// Ends its pieces on a task that will never answer.
   void lose(size_t task, const Error& reason);
-  /// Each piece is in them once. Pieces that follow the arbiter wait for its outcome.
+  /// Each piece is in them once, and again if that was not final. Pieces that follow the arbiter
+  /// wait for its outcome.
   Aborts take_aborts();
 
   bool is_started() const { return is_started_; }
@@ -42,7 +45,7 @@ class ClusterStep {
   Measurements take_measurements() { return std::move(measurements_); }
 
  private:
-  enum class Progress { running, aborted, ended };
+  enum class Progress { running, asked_to_stop, stopped, ended };
 
   void end_share(size_t index);
 
@@ -55,6 +58,8 @@ class ClusterStep {
   std::optional<Error> failure_;
   bool is_started_ = false;
   bool any_piece_failed_ = false;
+  /// Whether what follows the commit may be waiting for a piece that has failed.
+  bool late_work_failed_ = false;
   bool arbiter_ended_ = false;
   bool committed_ = false;
   bool counts_ = false;

@@ -98,12 +98,18 @@ Roster::Messages Roster::for_each_task(const WireMessage& request) const {
   return requests;
 }
 
-std::map<size_t, Result<WireMessage>> Roster::try_asking(Messages requests) const {
+std::map<size_t, Result<WireMessage>> Roster::try_asking(Messages requests,
+                                                         bool until_a_loss) const {
   std::map<size_t, std::future<WireMessage>> pending;
   for (auto& [task, request] : requests)
     pending[task] = node_.messenger().ask(seats_[task].link, std::move(request));
   std::map<size_t, Result<WireMessage>> answers;
-  for (auto& [task, answer] : pending) {
+  const auto is_any_lost = [&] {
+    return std::ranges::any_of(answers, [&](const auto& entry) {
+      return !entry.second && !seats_[entry.first].link->is_open();
+    });
+  };
+  const auto take = [&](size_t task, std::future<WireMessage>& answer) {
     try {
       answers.emplace(task, answer.get());
     } catch (const Error& error) {
@@ -111,13 +117,22 @@ std::map<size_t, Result<WireMessage>> Roster::try_asking(Messages requests) cons
       answers.emplace(
           task, task == own_ ? error : error.at((is_lost ? "lost " : "on ") + describe(task)));
     }
+  };
+  while (!pending.empty() && !(until_a_loss && is_any_lost())) {
+    pending.begin()->second.wait_for(std::chrono::milliseconds{20});
+    for (auto next = pending.begin(); next != pending.end();) {
+      const bool is_ready =
+          next->second.wait_for(std::chrono::seconds{0}) == std::future_status::ready;
+      if (is_ready) take(next->first, next->second);
+      next = is_ready ? pending.erase(next) : std::next(next);
+    }
   }
   return answers;
 }
 
 Roster::Messages Roster::ask(Messages requests) const {
   Messages answers;
-  for (auto& [task, answer] : try_asking(std::move(requests)))
+  for (auto& [task, answer] : try_asking(std::move(requests), true))
     answers[task] = std::move(answer).value();
   return answers;
 }

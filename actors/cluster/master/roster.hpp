@@ -44,8 +44,10 @@ class Roster {
   /// A message of this session's.
   WireMessage message(Verb verb, std::vector<uint64_t> numbers = {}, Attrs fields = {}) const;
   Messages for_each_task(const WireMessage& request) const;
-  /// Asks all at once, and waits for all. Errors name their task.
-  std::map<size_t, Result<WireMessage>> try_asking(Messages requests) const;
+  /// Asks all at once, and waits for all. Errors name their task. With `until_a_loss`, those
+  /// that have not answered when one is lost are left out: they may be waiting for it.
+  std::map<size_t, Result<WireMessage>> try_asking(Messages requests,
+                                                   bool until_a_loss = false) const;
   /// Likewise, and throws the first error.
   Messages ask(Messages requests) const;
   WireMessage ask(size_t task, WireMessage request) const;

@@ -59,8 +59,7 @@ void StepBoard::update(const FlightPtr& flight, const Change& change) {
   lock.unlock();
 
   for (const ClusterStep::Abort& abort : aborts) {
-    WireMessage notice =
-        roster_.message(Verb::abort, {flight->id, abort.device, abort.after_commit ? 1U : 0U});
+    WireMessage notice = roster_.message(Verb::abort, {flight->id, abort.device, abort.flags});
     put_error(notice.fields, abort.reason);
     roster_.seats()[abort.task].link->send(std::move(notice));
   }
@@ -167,7 +166,10 @@ void StepBoard::handle(WireMessage notice) {
   if (found == flights_.end()) return;
   const FlightPtr flight = found->second;
   lock.unlock();
-  if (verb_of(notice) == Verb::trouble) return cancel(flight, error_in(notice.fields).value());
+  if (verb_of(notice) == Verb::trouble) {
+    const Error reason = error_in(notice.fields).value();
+    return update(flight, [&](ClusterStep& step) { step.fail_at(notice.numbers.at(2), reason); });
+  }
   update(flight, [&](ClusterStep& step) { step.piece_ended(std::move(notice)); });
 }
 

@@ -3,6 +3,7 @@
 
 #include <actorflow/array_files.hpp>
 #include <actorflow/checkpoint.hpp>
+#include <actorflow/cluster.hpp>
 #include <actorflow/control_flow.hpp>
 #include <actorflow/data_tools.hpp>
 #include <actorflow/distribute.hpp>
@@ -17,7 +18,9 @@
 #include <actorflow/model.hpp>
 #include <actorflow/ops.hpp>
 #include <actorflow/optimizers.hpp>
+#include <actorflow/placement.hpp>
 #include <actorflow/session.hpp>
+#include <actorflow/strategy.hpp>
 #include <actorflow/table_job.hpp>
 #include <actorflow/tables.hpp>
 #include <actorflow/tensor_list.hpp>

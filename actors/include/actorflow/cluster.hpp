@@ -47,7 +47,7 @@ struct ClusterOptions {
   /// How long to wait for a task that has not started yet.
   std::chrono::milliseconds patience = std::chrono::minutes{10};
   /// A peer that gives no sign of life for this long is lost.
-  std::chrono::milliseconds peer_timeout = std::chrono::seconds{30};
+  std::chrono::milliseconds peer_timeout = std::chrono::seconds{10};
   /// Is told of peers that were refused or lost, on any thread.
   WarningHandler on_warning{};
 
@@ -89,8 +89,8 @@ class Cluster {
   void join(const std::stop_token& stop = {}) const;
   /// Signals that the cluster was stopped.
   std::stop_token stop_token() const;
-  /// Ends every task's `join`, the chief's first, so that it can save. Returns the tasks that could
-  /// not be told within `wait`.
+  /// Ends every task's `join`, once its sessions have closed or have had a minute to save. Returns
+  /// the tasks that could not be told within `wait`.
   std::vector<TaskName> stop(const std::string& failure = {},
                              std::chrono::milliseconds wait = std::chrono::seconds{5}) const;
 
