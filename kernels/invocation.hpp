@@ -15,16 +15,25 @@ struct DeviceResources {
   std::atomic<uint64_t> variable_copies{0};
 };
 
+class WatchedTable;
+
 /// A variable's value. It may be touched only under a lease from the variable's actor.
 struct VariableCell {
   /// Throws if there is none.
   const Tensor& initialized_value() const;
   /// Copies the value first if a snapshot shares it.
   void* elements_to_change(DeviceResources& device);
+  /// Likewise, for one who will change only these rows, which must exist. A save that is still
+  /// reading the value is given their old contents, and forces no copy of the rest.
+  void* rows_to_change(const Tensor& rows, DeviceResources& device);
+  /// The only way to give it another value, or none.
+  void replace(Tensor other);
 
   std::string name;
   TensorType type;
   Tensor value{};
+  /// One for each session that saves it, if it is large.
+  std::vector<std::weak_ptr<WatchedTable>> watchers{};
 };
 
 struct InputBinding {
@@ -49,6 +58,8 @@ struct detail::Invocation {
 /// For the built-in kernels that wrap others, or that call a threaded library.
 struct detail::KernelAccess {
   static Invocation& invocation(KernelContext& context) { return context.invocation_; }
+  /// As `KernelContext::mutable_variable`, for the rows that an int32 or int64 tensor lists.
+  static void* mutable_rows(KernelContext& context, size_t input, const Tensor& rows);
   /// Reading a value from here does not count as consulting it.
   static std::span<const ValueInfo> inputs(const KernelSetup& setup) { return setup.inputs_; }
 };

@@ -3,6 +3,7 @@
 #include "kernels/invocation.hpp"
 #include "kernels/team.hpp"
 #include "schema/fail.hpp"
+#include "storage/watched_table.hpp"
 
 namespace actorflow {
 namespace {
@@ -27,6 +28,14 @@ VariableCell& cell(const Invocation& invocation, size_t input, bool to_write) {
   return *bound.variable;
 }
 
+void* unshared_elements(Tensor& value, DeviceResources& device) {
+  if (!value.is_exclusive()) {
+    value = value.clone(device.pool.get());
+    ++device.variable_copies;
+  }
+  return value.mutable_data();
+}
+
 }  // namespace
 
 const Tensor& VariableCell::initialized_value() const {
@@ -39,11 +48,25 @@ const Tensor& VariableCell::initialized_value() const {
 }
 
 void* VariableCell::elements_to_change(DeviceResources& device) {
-  if (!initialized_value().is_exclusive()) {
-    value = value.clone(device.pool.get());
-    ++device.variable_copies;
-  }
-  return value.mutable_data();
+  initialized_value();
+  if (!watchers.empty()) WatchedTable::before_changing_all(watchers);
+  return unshared_elements(value, device);
+}
+
+void* VariableCell::rows_to_change(const Tensor& rows, DeviceResources& device) {
+  initialized_value();
+  if (!watchers.empty() && WatchedTable::before_changing_rows(watchers, value, rows))
+    return const_cast<void*>(value.data());
+  return unshared_elements(value, device);
+}
+
+void VariableCell::replace(Tensor other) {
+  if (!watchers.empty()) WatchedTable::before_changing_all(watchers);
+  value = std::move(other);
+}
+
+void* KernelAccess::mutable_rows(KernelContext& context, size_t input, const Tensor& rows) {
+  return cell(context.invocation_, input, true).rows_to_change(rows, *context.invocation_.device);
 }
 
 const Tensor& KernelContext::input(size_t index) const {
@@ -113,7 +136,7 @@ void KernelContext::assign_variable(size_t input, Tensor value) {
           value.dtype(), value.shape(), target.name, target.type.dtype, target.type.shape);
   // Whoever else holds the value might write to it or free it.
   if (!value.is_exclusive()) value = value.clone(invocation_.device->pool.get());
-  target.value = std::move(value);
+  target.replace(std::move(value));
 }
 
 const RandomStream& KernelContext::random() const { return invocation_.random; }

@@ -2,13 +2,11 @@
 //   _parts/jobs, _parts/tasks      whose it is
 //   _parts/runs, _parts/saves      its `PartId`
 //   _parts/bytes
-// A part's own metadata has `_part/run`.
 #include "storage/checkpoint_parts.hpp"
-
-#include <set>
 
 #include "schema/fail.hpp"
 #include "schema/hash.hpp"
+#include "storage/checkpoint_copies.hpp"
 
 namespace actorflow {
 namespace {
@@ -18,46 +16,83 @@ using Numbers = std::vector<int64_t>;
 
 constexpr auto jobs_key = "_parts/jobs";
 constexpr std::array number_keys{"_parts/tasks", "_parts/runs", "_parts/saves", "_parts/bytes"};
-constexpr auto run_key = "_part/run";
-
-/// A part is found by its key, so that one with a damaged manifest is not taken for a missing one.
-uint64_t sequence_of(PartId id) { return hash64(fmt::format("{:016x}/{:016x}", id.run, id.save)); }
 
 std::string name_of(const TaskName& task) { return fmt::format("{}:{}", task.job, task.index); }
 
-/// Stays readable when its task drops it.
+/// The first of a part and its copies that is there, and then the others as they are needed.
 class OpenPart {
  public:
-  OpenPart(const fs::path& folder, const PartEntry& part) : task_{name_of(part.task)} {
-    const fs::path place = part_folder(folder, part.task);
-    if (CheckpointDb::exists(place)) {
-      const CheckpointDb all = CheckpointDb::open_to_read(place);
-      for (const CheckpointDb::Id id : all.ids()) {
-        if (id.sequence == sequence_of(part.id)) view_ = all.only(id);
-      }
-    }
-    if (view_) return;
-    fail(ErrorCode::not_found,
-         "the part that {} saved is not in {}: copy {} there, from the folder of that task", task_,
-         place.string(), part_folder({}, part.task).string());
+  OpenPart(const fs::path& folder, const PartEntry& part)
+      : part_{part}, places_{copies_under(folder, part_label(part.task))} {
+    places_.insert(places_.begin(), part_folder(folder, part.task));
+    if (open_next()) return;
+    throw damage_ ? *damage_ : missing_part(folder, part.task);
   }
 
-  Checkpoint read() const {
-    try {
-      Checkpoint part = view_->contents(view_->ids().front());
-      part.metadata.erase(run_key);
-      return part;
-    } catch (const Error& error) {
-      throw error.at("the part that " + task_ + " saved");
-    }
+  Checkpoint read() {
+    do {
+      try {
+        return stored_->read(part_.task);
+      } catch (const Error& error) {
+        note_damage(error);
+      }
+    } while (open_next());
+    throw Error{*damage_};
   }
 
  private:
-  std::string task_;
-  std::optional<CheckpointDb> view_;
+  bool open_next() {
+    for (stored_.reset(); !stored_ && next_ < places_.size(); ++next_) {
+      try {
+        stored_ = StoredPart::find(places_[next_], part_.id);
+      } catch (const Error& error) {
+        note_damage(error);
+      }
+    }
+    return stored_.has_value();
+  }
+
+  void note_damage(const Error& error) {
+    if (error.code() != ErrorCode::data_loss) throw Error{error};
+    if (!damage_) damage_ = error;
+  }
+
+  PartEntry part_;
+  std::vector<fs::path> places_;
+  size_t next_ = 0;
+  std::optional<StoredPart> stored_;
+  std::optional<Error> damage_;
 };
 
 }  // namespace
+
+uint64_t PartId::sequence() const { return hash64(fmt::format("{:016x}/{:016x}", run, save)); }
+
+std::optional<StoredPart> StoredPart::find(const fs::path& place, PartId part) {
+  if (!CheckpointDb::exists(place)) return std::nullopt;
+  const CheckpointDb all = CheckpointDb::open_to_read(place);
+  for (const CheckpointId id : all.file_ids()) {
+    if (id.sequence == part.sequence()) return StoredPart{all.only(id), id};
+  }
+  return std::nullopt;
+}
+
+Checkpoint StoredPart::read(const TaskName& task) const {
+  try {
+    Checkpoint part = db.contents(id);
+    part.metadata.erase(part_run_key);
+    return part;
+  } catch (const Error& error) {
+    throw error.at("the part that " + name_of(task) + " saved");
+  }
+}
+
+Error missing_part(const fs::path& folder, const TaskName& task) {
+  return make_error(
+      ErrorCode::not_found,
+      "the part that {} saved is not in {}: copy {} there, from the folder of that task",
+      name_of(task), part_folder(folder, task).string(), part_folder({}, task).string());
+}
 
 std::vector<PartEntry> parts_of(const Attrs& metadata) {
   if (!metadata.contains(jobs_key)) return {};
@@ -92,9 +127,13 @@ void set_parts(Attrs& metadata, const std::vector<PartEntry>& parts) {
   for (size_t c = 0; c < columns.size(); ++c) metadata.set(number_keys[c], columns[c]);
 }
 
-fs::path part_folder(const fs::path& folder, const TaskName& task) {
+std::string part_label(const TaskName& task) {
   require(task.job.find('/') == std::string::npos, "{:?} is not the name of a job", task.job);
-  return folder / "tasks" / fmt::format("{}-{}", task.job, task.index);
+  return fmt::format("{}-{}", task.job, task.index);
+}
+
+fs::path part_folder(const fs::path& folder, const TaskName& task) {
+  return folder / "tasks" / part_label(task);
 }
 
 Checkpoint read_part(const fs::path& folder, const PartEntry& part) {
@@ -116,78 +155,8 @@ void join_parts(const fs::path& folder, Checkpoint& checkpoint) {
   // All are opened before any is read, which takes long enough for a running job to drop them.
   std::vector<OpenPart> parts;
   for (const PartEntry& part : parts_of(checkpoint.metadata)) parts.emplace_back(folder, part);
-  for (const OpenPart& part : parts) merge_part(checkpoint, part.read());
+  for (OpenPart& part : parts) merge_part(checkpoint, part.read());
   set_parts(checkpoint.metadata, {});
-}
-
-struct PartStore::State {
-  State(fs::path place, WarningHandler handler)
-      : folder{std::move(place)}, warn{std::move(handler)}, lock{folder} {}
-
-  CheckpointDb& db() {
-    if (!open) open = CheckpointDb::open_to_write(folder, warn);
-    return *open;
-  }
-
-  /// After a failed write, RocksDB refuses others until it is reopened.
-  [[noreturn]] void close_and_fail(const std::string& action) {
-    open.reset();
-    throw Error::from_current_exception().at(
-        fmt::format("cannot {} in {}", action, folder.string()));
-  }
-
-  /// One whose manifest is damaged is of no use to any run.
-  bool may_drop(CheckpointDb::Id id, uint64_t run) {
-    try {
-      const Manifest manifest = db().manifest(id);
-      const auto* stored = manifest.metadata.find<int64_t>(run_key);
-      return stored != nullptr && static_cast<uint64_t>(*stored) == run;
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::data_loss) throw;
-      return true;
-    }
-  }
-
-  fs::path folder;
-  WarningHandler warn;
-  FolderLock lock;
-  std::optional<CheckpointDb> open;
-};
-
-PartStore::PartStore(const fs::path& folder, const TaskName& task, WarningHandler warn)
-    : state_{std::make_unique<State>(part_folder(folder, task), std::move(warn))} {
-  state_->db();
-  for (const fs::path& made : {state_->folder, state_->folder.parent_path(), folder})
-    sync_folder(made);
-}
-
-PartStore::~PartStore() = default;
-
-uint64_t PartStore::save(Checkpoint part, PartId id) {
-  part.metadata.set(run_key, static_cast<int64_t>(id.run));
-  const uint64_t sequence = sequence_of(id);
-  try {
-    CheckpointDb& db = state_->db();
-    for (const CheckpointDb::Id earlier_try : db.ids()) {
-      if (earlier_try.sequence == sequence) db.remove(earlier_try);
-    }
-    db.write(part, sequence);
-    return db.manifest({sequence, part.step}).tensor_bytes();
-  } catch (...) {
-    state_->close_and_fail(fmt::format("save step {}", part.step));
-  }
-}
-
-void PartStore::keep_only(uint64_t run, const std::vector<uint64_t>& saves) {
-  std::set<uint64_t> kept;
-  for (const uint64_t save : saves) kept.insert(sequence_of({run, save}));
-  try {
-    for (const CheckpointDb::Id id : state_->db().ids()) {
-      if (!kept.contains(id.sequence) && state_->may_drop(id, run)) state_->db().remove(id);
-    }
-  } catch (...) {
-    state_->close_and_fail("drop old parts");
-  }
 }
 
 }  // namespace actorflow

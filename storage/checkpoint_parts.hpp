@@ -14,7 +14,14 @@ struct PartId {
   /// Different for each save.
   uint64_t save = 0;
   bool operator==(const PartId&) const = default;
+
+  /// Of its file. A part is found by its key, so that one with a damaged manifest is not taken for
+  /// a missing one.
+  uint64_t sequence() const;
 };
+
+/// In a part's own metadata.
+inline constexpr auto part_run_key = "_part/run";
 
 struct PartEntry {
   TaskName task;
@@ -27,9 +34,24 @@ std::vector<PartEntry> parts_of(const Attrs& metadata);
 /// With none, it removes the list.
 void set_parts(Attrs& metadata, const std::vector<PartEntry>& parts);
 
+/// "JOB-INDEX".
+std::string part_label(const TaskName& task);
 /// "`folder`/tasks/JOB-INDEX".
 std::filesystem::path part_folder(const std::filesystem::path& folder, const TaskName& task);
-/// From `part_folder`, with no lock. Throws `not_found` if it is not there, or `data_loss`.
+/// A part in one database. It takes no lock, and stays readable when its task drops it.
+struct StoredPart {
+  /// Nothing if it is not there.
+  static std::optional<StoredPart> find(const std::filesystem::path& place, PartId part);
+  /// Throws `data_loss`, naming the task.
+  Checkpoint read(const TaskName& task) const;
+
+  CheckpointDb db;
+  CheckpointId id;
+};
+
+/// Says which folder to copy where.
+Error missing_part(const std::filesystem::path& folder, const TaskName& task);
+/// From `part_folder`, or else from a copy under `folder`. Throws `not_found` or `data_loss`.
 Checkpoint read_part(const std::filesystem::path& folder, const PartEntry& part);
 /// Adds the tensors of `part`. Of a random node's counters, the highest counts.
 void merge_part(Checkpoint& whole, Checkpoint part);
@@ -39,24 +61,5 @@ void join_parts(const std::filesystem::path& folder, Checkpoint& checkpoint);
 /// As `read_checkpoint`, but it needs no parts: their tensors are left out, and the list is kept.
 Checkpoint read_without_parts(const std::filesystem::path& folder,
                               const CheckpointChoice& choice = {});
-
-/// The one writer of a task's parts. Not thread-safe.
-class PartStore {
- public:
-  /// Creates `part_folder` if need be. Throws `unavailable` if it has another writer.
-  PartStore(const std::filesystem::path& folder, const TaskName& task, WarningHandler warn);
-  PartStore(const PartStore&) = delete;
-  PartStore& operator=(const PartStore&) = delete;
-  ~PartStore();
-
-  /// Durable on return. Returns its size in bytes.
-  uint64_t save(Checkpoint part, PartId id);
-  /// Drops the parts of `run`, but for those of these saves.
-  void keep_only(uint64_t run, const std::vector<uint64_t>& saves);
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
 
 }  // namespace actorflow

@@ -85,6 +85,7 @@ struct IndexAndFiles {
 SstFile::SstFile(fs::path path, std::string first_key, uint64_t size)
     : path_{std::move(path)},
       first_key_{std::move(first_key)},
+      size_{size},
       reader_{std::make_shared<rocksdb::SstFileReader>(options())} {
   if (!is_damage(reader_->Open(path_))) return;
   reader_.reset();
@@ -104,8 +105,17 @@ std::optional<SstFile> SstFile::identify(const fs::path& path) {
   return file;
 }
 
-std::string SstFile::get(const std::string& key) const {
+void SstFile::require_open() const {
   if (!reader_) fail(ErrorCode::data_loss, "{} {}", path_.string(), damage_);
+}
+
+bool SstFile::is_in_place() const {
+  std::error_code missing;
+  return reader_ && fs::file_size(path_, missing) >= size_ && !missing;
+}
+
+std::string SstFile::get(const std::string& key) const {
+  require_open();
   const std::unique_ptr<rocksdb::Iterator> keys{reader_->NewIterator(reading())};
   keys->Seek(key);
   if (is_damage(keys->status()))

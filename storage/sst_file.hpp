@@ -26,12 +26,20 @@ class SstFile {
   static std::optional<SstFile> identify(const std::filesystem::path& path);
 
   const std::string& first_key() const { return first_key_; }
+  const std::filesystem::path& path() const { return path_; }
+  /// As the index gives it, or 0.
+  uint64_t size() const { return size_; }
+  /// Throws `data_loss` if it was missing, or too damaged to open.
+  void require_open() const;
+  /// Whether it is open, and has been neither deleted nor cut short since.
+  bool is_in_place() const;
   /// Throws `data_loss` if the key is not there, or its value is damaged.
   std::string get(const std::string& key) const;
 
  private:
   std::filesystem::path path_;
   std::string first_key_;
+  uint64_t size_;
   std::shared_ptr<rocksdb::SstFileReader> reader_;
   /// Why there is no reader.
   std::string damage_;

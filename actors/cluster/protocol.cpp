@@ -1,6 +1,7 @@
 #include "actors/cluster/protocol.hpp"
 
 #include "schema/fail.hpp"
+#include "storage/stray_parts.hpp"
 
 namespace actorflow {
 namespace {
@@ -75,6 +76,22 @@ Checkpoint take_checkpoint(WireMessage& message) {
 
 void put_part(Attrs& fields, const PartEntry& part) { set_parts(fields, {part}); }
 PartEntry part_in(const Attrs& fields) { return parts_of(fields).at(0); }
+
+void put_parts_in_use(Attrs& fields, const PartsInUse& in_use) {
+  fields.set("run", static_cast<int64_t>(in_use.run));
+  fields.set("saves", Numbers{in_use.saves.begin(), in_use.saves.end()});
+  fields.set("run_of_folder", static_cast<int64_t>(in_use.run_of_folder));
+  fields.set("sequences", Numbers{in_use.sequences.begin(), in_use.sequences.end()});
+}
+
+PartsInUse parts_in_use_in(const Attrs& fields) {
+  const auto& saves = fields.get<Numbers>("saves");
+  const auto& sequences = fields.get<Numbers>("sequences");
+  return {static_cast<uint64_t>(fields.get<int64_t>("run")),
+          {saves.begin(), saves.end()},
+          static_cast<uint64_t>(fields.get<int64_t>("run_of_folder")),
+          {sequences.begin(), sequences.end()}};
+}
 
 void put_pieces(Attrs& fields, const std::vector<const GraphPiece*>& pieces) {
   Numbers devices;

@@ -10,6 +10,8 @@
 
 namespace actorflow {
 
+struct PartsInUse;
+
 /// The first number of each but `reply` and `failure` is its session's, or 0. A request and its
 /// answer end with the request's own number.
 enum class Verb : uint16_t {
@@ -56,6 +58,15 @@ enum class Verb : uint16_t {
   claim = 130,
   bequeath = 131,
   bookmarks = 132,
+
+  // `HostedCopies` tells the fields of these. The last four go from task to task.
+
+  find_copy = 140,
+  send_copy = 141,
+  offer_files = 142,
+  begin_file = 143,
+  store_piece = 144,
+  finish_file = 145,
 };
 
 enum RunFlags : uint64_t { run_measures = 1, run_has_random_step = 2 };
@@ -85,6 +96,9 @@ Checkpoint take_checkpoint(WireMessage& message);
 
 void put_part(Attrs& fields, const PartEntry& part);
 PartEntry part_in(const Attrs& fields);
+
+void put_parts_in_use(Attrs& fields, const PartsInUse& in_use);
+PartsInUse parts_in_use_in(const Attrs& fields);
 
 /// A message holds one piece for each of its task's devices that has any.
 void put_pieces(Attrs& fields, const std::vector<const GraphPiece*>& pieces);

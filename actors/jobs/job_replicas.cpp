@@ -1,17 +1,15 @@
 #include "actors/jobs/job_replicas.hpp"
 
-#include <actorflow/ops.hpp>
-
 #include "actors/cluster/master/cluster_session.hpp"
 #include "actors/jobs/job_recipe.hpp"
-#include "storage/checkpoint_db.hpp"
+#include "storage/checkpoint_copies.hpp"
 
 namespace actorflow {
 namespace {
 
 /// Every checkpoint of a folder has the same. Damage is left for the session to report.
 std::optional<SharePlan> stored_shares(const std::filesystem::path& folder) try {
-  const CheckpointDb db = CheckpointDb::open_to_read(folder);
+  const CheckpointDb db = open_session_checkpoints(folder);
   for (const CheckpointDb::Id id : db.newest_first()) {
     try {
       const Attrs metadata = db.manifest(id).metadata;
@@ -86,37 +84,6 @@ void JobReplicas::spread_over(const ClusterSpec& spec, const std::vector<TaskNam
   std::erase_if(options_.absent,
                 [&](const TaskName& task) { return std::ranges::count(tasks, task) > 0; });
   strategy_.emplace(step_, options_, shares_, input_attrs_);
-  checked_names_.clear();
-  are_finite_.clear();
-  add_weight_checks();
-}
-
-void JobReplicas::add_weight_checks() {
-  const ReplicatedGraph& replicated = strategy_->replicated();
-  std::map<std::string, Output> handles;
-  for (const NodeList* nodes : {&replicated.step().compute, &replicated.step().update}) {
-    for (const Node* node : *nodes) {
-      if (!node->declares(ResourceInfo::Kind::variable)) continue;
-      const ResourceInfo& variable = *node->outputs[0].resource;
-      if (variable.components[0].dtype == DType::float32)
-        handles.emplace(variable.name, replicated.find("", Edge{node}));
-    }
-  }
-  Graph graph = replicated.graph();
-  const auto named = independent_scope(graph, "_checks/");
-  for (const auto& [name, handle] : handles) {
-    const auto there = graph.device_scope(handle.operation().def().device);
-    checked_names_.push_back(name);
-    are_finite_.push_back(all_true(is_finite(read_where_declared(handle))));
-  }
-}
-
-std::optional<std::string> JobReplicas::find_broken_weights(Session& session) const {
-  const Tensors verdicts = are_finite_.empty() ? Tensors{} : session.run({}, are_finite_);
-  for (size_t i = 0; i < verdicts.size(); ++i) {
-    if (!verdicts[i].item<bool>()) return checked_names_[i];
-  }
-  return std::nullopt;
 }
 
 std::map<std::string, Traffic> JobReplicas::sent_so_far(const Session& session) const {

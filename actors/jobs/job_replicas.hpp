@@ -33,11 +33,8 @@ class JobReplicas {
   /// During `run`, over all processes.
   Traffic traffic() const { return traffic_; }
   InputStats input_stats(const Session& session);
-  /// A variable that holds a NaN or an infinity. Each is looked at where it is.
-  std::optional<std::string> find_broken_weights(Session& session) const;
 
  private:
-  void add_weight_checks();
   /// By task. One that does not answer is left out.
   std::map<std::string, Traffic> sent_so_far(const Session& session) const;
 
@@ -49,8 +46,6 @@ class JobReplicas {
   Attrs input_attrs_;
   std::optional<detail::StrategyState> strategy_;
   TurnLedger stretch_;
-  std::vector<std::string> checked_names_;
-  Fetches are_finite_;
   Traffic traffic_;
 };
 

@@ -96,9 +96,7 @@ class Trainer {
         .ending = loop(), .folder = job_.folder, .step = step_, .resumed_from = first_step_};
     result.recoveries = recoveries_;
     result.rollbacks = rollbacks_;
-    if (saved_step_ != step_) save({}, true);
-    if (!saved_whole_) save(saved_score_, true);
-    session_.wait_for_save();
+    save_last_step();
     result.examples_per_second = examples_per_second();
     result.seconds = seconds_spent();
     result.input =
@@ -235,19 +233,22 @@ class Trainer {
     const int64_t done = records_in_epoch();
     const int64_t count = outcome.records;
     const double loss = outcome.loss;
-    if (!std::isfinite(loss)) diverged(fmt::format("the loss is {}", loss));
+    if (!std::isfinite(loss)) {
+      warn_if_save_fails();  // It may have found that an earlier step diverged.
+      diverged(step_, fmt::format("the loss is {}", loss));
+    }
     if (count == 0) return;
     const double share = static_cast<double>(count) / static_cast<double>(done + count);
     state_.loss = done == 0 ? loss : state_.loss + share * (loss - state_.loss);
     state_.records += count;
   }
 
-  [[noreturn]] void diverged(const std::string& sign) const {
+  [[noreturn]] static void diverged(int64_t step, const std::string& sign) {
     fail(ErrorCode::failed_precondition,
          "training diverged at step {}, which was not saved: {}. Lower optimizer.learning_rate, or "
          "set "
          "optimizer.clip_global_norm",
-         step_, sign);
+         step, sign);
   }
 
   TrainProgress progress_now() const {
@@ -299,23 +300,42 @@ class Trainer {
     return std::isnan(score) ? std::nullopt : std::optional{score};
   }
 
-  std::optional<std::string> find_broken_weights() {
-    if (replicas_) return replicas_->find_broken_weights(session_);
-    for (const auto& [name, tensor] : session_.snapshot().variables) {
-      if (tensor.dtype() != DType::float32) continue;
-      int broken = 0;
-      for (const float value : tensor.values<float>()) broken |= std::isfinite(value) ? 0 : 1;
-      if (broken != 0) return name;
+  /// Returns why the last save failed, unless that is because training has diverged.
+  std::optional<Error> await_save() {
+    try {
+      session_.wait_for_save();
+      return std::nullopt;
+    } catch (const Error& error) {
+      const std::string text = error.what();
+      if (error.code() == ErrorCode::failed_precondition && text.ends_with("or an infinity"))
+        diverged(*saved_step_, text.substr(text.rfind(": \"") + 2));
+      saved_whole_ = false;
+      return error;
     }
-    return std::nullopt;
+  }
+
+  /// The earlier checkpoints are whole, and a later save may find room.
+  void warn_if_save_fails() {
+    const std::optional<Error> failure = await_save();
+    if (failure && options_.on_warning)
+      options_.on_warning(fmt::format("{}; the next save will try again", failure->what()));
+  }
+
+  void save_last_step() {
+    warn_if_save_fails();
+    if (saved_step_ != step_) save({}, true);
+    if (!saved_whole_) save(saved_score_, true);
+    if (const std::optional<Error> failure = await_save()) throw Error{*failure};
   }
 
   /// A checkpoint that is to predict must be `whole`: all in the job's own folder.
   void save(std::optional<double> score, bool whole) {
+    warn_if_save_fails();
     // A step's loss is from before its update, so it cannot vouch for the weights that are saved.
-    if (const auto name = find_broken_weights())
-      diverged(fmt::format("\"{}\" holds a NaN or an infinity", *name));
-    session_.save({score, state_.to_metadata(), whole});
+    session_.save({.score = score,
+                   .metadata = state_.to_metadata(),
+                   .gather = whole,
+                   .require_finite = true});
     if (evaluator_ && saved_step_ != step_) evaluator_->offer(step_);
     saved_step_ = step_;
     saved_score_ = score;

@@ -61,9 +61,10 @@ void LocalSession::adopt(const Node& node, std::vector<const Node*>& initializer
   std::optional<Fence> fence;
   if (!is_new)
     fence.emplace(std::vector{&*resource.variable}, Fence::Queues{}, Fence::Access::write);
-  Tensor& value = resource.variable->cell.value;
-  if (!value.has_value()) value = std::move(stored);
-  const Node* initializer = value.has_value() ? nullptr : initializer_of(node);
+  VariableCell& cell = resource.variable->cell;
+  if (!cell.value.has_value()) cell.replace(std::move(stored));
+  persistence_.changes().adopt(cell);
+  const Node* initializer = cell.value.has_value() ? nullptr : initializer_of(node);
   if (initializer != nullptr) initializers.push_back(initializer);
 }
 
@@ -195,7 +196,13 @@ Checkpoint LocalSession::snapshot() {
 void LocalSession::save(const SaveOptions& options) {
   const std::lock_guard lock{adoption_mutex_};
   adopt_new_nodes();
-  persistence_.save([this] { return persistence_.snapshot(resources_); }, options);
+  persistence_.save(resources_, options);
+}
+
+CheckpointCut LocalSession::cut(const ChainSize& chain_size) {
+  const std::lock_guard lock{adoption_mutex_};
+  adopt_new_nodes();
+  return persistence_.cut(resources_, chain_size);
 }
 
 void LocalSession::close() {

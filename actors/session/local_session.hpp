@@ -34,6 +34,8 @@ class LocalSession final : public detail::SessionState {
 
   Resources& resources() { return resources_; }
   Persistence& persistence() { return persistence_; }
+  /// For a save to a database that is not the session's own.
+  CheckpointCut cut(const ChainSize& chain_size);
   /// Starts the actors of the variables and queues that were added to the graph, and fills them.
   void catch_up();
 

@@ -112,6 +112,7 @@ Persistence::Persistence(const SessionOptions& options, const CheckpointDb::Comp
                          std::optional<Checkpoint> inherited)
     : warn_{options.on_warning}, source_{options.checkpoints}, seed_{options.seed} {
   if (!source_.empty()) {
+    recover_session_checkpoints(source_, warn_);
     store_.emplace(source_, options.keep_checkpoints, warn_);
     restored_ = inherited
                     ? std::move(inherited)
@@ -122,6 +123,7 @@ Persistence::Persistence(const SessionOptions& options, const CheckpointDb::Comp
     run_ = parts.empty() ? run_of(source_) : parts.back().id.run;
   }
   if (restored_) {
+    if (!find_parts) changes_->resume(store_->restored_manifest(), restored_->variables);
     unclaimed_.variables = std::exchange(restored_->variables, {});
     unclaimed_.state = std::exchange(restored_->state, {});
     set_parts(restored_->metadata, {});
@@ -237,6 +239,7 @@ void Persistence::offer(Checkpoint stored, const std::filesystem::path& source) 
 
 Checkpoint Persistence::release(const std::string& name) {
   const std::lock_guard lock{unclaimed_mutex_};
+  changes_->forget_restored(name);
   return warm_starting_ ? Checkpoint{} : take_resource(unclaimed_, name);
 }
 
@@ -247,7 +250,20 @@ Checkpoint Persistence::unclaimed() {
   return checkpoint;
 }
 
-Checkpoint Persistence::snapshot(Resources& resources) {
+Checkpoint Persistence::snapshot(Resources& resources) { return capture(resources, {}); }
+
+CheckpointCut Persistence::cut(Resources& resources, const ChainSize& chain_size) {
+  changes_->check_chain(chain_size);
+  CheckpointCut cut;
+  Checkpoint rest = capture(resources, [&](Checkpoint& all, const Variables& variables) {
+    cut = changes_->cut_tables(variables, all.variables);
+  });
+  cut.rest = std::move(rest);
+  return cut;
+}
+
+Checkpoint Persistence::capture(
+    Resources& resources, const std::function<void(Checkpoint&, const Variables&)>& take_tables) {
   Checkpoint checkpoint = unclaimed();
   const std::vector<VariableEntry*> variables = resources.variables();
   const Fence::Queues saved_queues = resources.queues();
@@ -261,6 +277,7 @@ Checkpoint Persistence::snapshot(Resources& resources) {
       if (value.has_value()) checkpoint.variables[name] = value;
       if (!value.has_value()) checkpoint.state["unset/" + name] = Tensor::scalar(true);
     }
+    if (take_tables) take_tables(checkpoint, variables);
     queues = fence.export_queues();
     for (const auto& [name, draws] : resources.random_draws()) {
       checkpoint.state[std::string{random_prefix} + name] = Tensor::scalar(draws);
@@ -270,7 +287,7 @@ Checkpoint Persistence::snapshot(Resources& resources) {
   return checkpoint;
 }
 
-void Persistence::save(const std::function<Checkpoint()>& cut, const SaveOptions& options,
+void Persistence::save(const std::function<CheckpointCut()>& cut, const SaveOptions& options,
                        Write write) {
   const std::lock_guard lock{save_mutex_};
   if (!store_) {
@@ -278,10 +295,10 @@ void Persistence::save(const std::function<Checkpoint()>& cut, const SaveOptions
          "cannot save: the session is closed, or was given no checkpoint folder");
   }
   if (last_save_.valid()) last_save_.get();
-  const auto checkpoint = std::make_shared<Checkpoint>(cut());
-  checkpoint->score = options.score;
-  checkpoint->metadata = options.metadata;
-  if (!write) write = std::bind_front(&Persistence::write_whole, this);
+  const auto checkpoint = std::make_shared<CheckpointCut>(cut());
+  checkpoint->rest.score = options.score;
+  checkpoint->rest.metadata = options.metadata;
+  checkpoint->require_finite = options.require_finite;
   const auto job =
       std::make_shared<std::packaged_task<void()>>([this, checkpoint, write = std::move(write)] {
         write(*store_, std::exchange(*checkpoint, {}));
@@ -290,12 +307,16 @@ void Persistence::save(const std::function<Checkpoint()>& cut, const SaveOptions
   writer_.post([job] { (*job)(); });
 }
 
-void Persistence::write_whole(CheckpointStore& store, const Checkpoint& checkpoint) const {
-  store.save(checkpoint);
-  if (!std::filesystem::exists(store.folder() / "tasks")) return;
-  std::vector<uint64_t> saves;
-  for (const PartEntry& part : store.parts_in_use()) saves.push_back(part.id.save);
-  drop_stray_parts(store.folder(), {}, run_, saves);
+void Persistence::save(Resources& resources, const SaveOptions& options) {
+  const auto chain_size = [this](const Manifest& last) { return store_->chain_size(last); };
+  save([&] { return cut(resources, chain_size); }, options,
+       std::bind_front(&Persistence::write_whole, this));
+}
+
+void Persistence::write_whole(CheckpointStore& store, const CheckpointCut& cut) const {
+  store.save(cut);
+  if (std::filesystem::exists(store.folder() / "tasks"))
+    drop_stray_parts(store.folder(), {}, PartsInUse::of(store, run_));
 }
 
 void Persistence::wait_for_save() {

@@ -4,6 +4,7 @@
 
 #include <actorflow/session.hpp>
 
+#include "actors/session/change_tracker.hpp"
 #include "actors/state/resources.hpp"
 #include "storage/checkpoint_store.hpp"
 
@@ -49,16 +50,27 @@ class Persistence {
   /// It includes `unclaimed`.
   Checkpoint snapshot(Resources& resources);
 
+  /// The same, for a save: it has only the changed rows of tables, and holds up no update of rows.
+  /// The cut before must have ended.
+  CheckpointCut cut(Resources& resources, const ChainSize& chain_size);
+  ChangeTracker& changes() { return *changes_; }
+
   /// Stores a checkpoint, on the writer's thread.
-  using Write = std::function<void(CheckpointStore&, Checkpoint)>;
+  using Write = std::function<void(CheckpointStore&, CheckpointCut)>;
   /// Calls `cut` once the save before has ended.
-  void save(const std::function<Checkpoint()>& cut, const SaveOptions& options, Write write = {});
+  void save(const std::function<CheckpointCut()>& cut, const SaveOptions& options, Write write);
+  /// Of a session that has all its state here.
+  void save(Resources& resources, const SaveOptions& options);
   void wait_for_save();
   /// Waits for the last save, reporting a failure as a warning, and frees the folder.
   void close();
 
  private:
-  void write_whole(CheckpointStore& store, const Checkpoint& checkpoint) const;
+  using Variables = std::vector<VariableEntry*>;
+  /// Calls `take_tables` while nothing can change, with every variable already in the checkpoint.
+  Checkpoint capture(Resources& resources,
+                     const std::function<void(Checkpoint&, const Variables&)>& take_tables);
+  void write_whole(CheckpointStore& store, const CheckpointCut& cut) const;
   void require_warm_start_fits(const std::vector<const Node*>& nodes) const;
   [[noreturn]] void reject_model(const std::string& reason) const;
 
@@ -71,6 +83,8 @@ class Persistence {
 
   std::mutex unclaimed_mutex_;
   Checkpoint unclaimed_;
+
+  std::shared_ptr<ChangeTracker> changes_ = std::make_shared<ChangeTracker>();
 
   std::mutex save_mutex_;
   std::optional<CheckpointStore> store_;

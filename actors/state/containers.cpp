@@ -54,7 +54,7 @@ void Containers::reset(std::string_view container) {
   }
   std::ranges::sort(variables, {}, &VariableEntry::rank);
   const Fence fence{variables, {}, Fence::Access::write};
-  for (VariableEntry* variable : variables) variable->cell.value.reset();
+  for (VariableEntry* variable : variables) variable->cell.replace({});
 }
 
 }  // namespace actorflow

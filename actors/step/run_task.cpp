@@ -146,9 +146,16 @@ class RunTask final : public Task, Applicant {
   void check(size_t index) {
     const Instruction& update = unit().instructions[index];
     interpreter().specialize(index, scene());
-    if (update.node->def.op == "AssignVariableOp") return;
+    const std::string& op = update.node->def.op;
+    if (op == "AssignVariableOp") return;
+    // Any copy is made now, while failing is harmless. The kernel will tell which rows it changes.
+    static const Tensor no_rows{DType::int32, {0}};
+    const bool by_rows = op.starts_with("ResourceSparseApply") || op.starts_with("ResourceScatter");
+    DeviceResources& device = step().device().resources;
     for (const InputBinding& input : update.inputs) {
-      if (input.variable != nullptr) input.variable->elements_to_change(step().device().resources);
+      if (input.variable == nullptr || !input.may_write) continue;
+      by_rows ? input.variable->rows_to_change(no_rows, device)
+              : input.variable->elements_to_change(device);
     }
   }
 

@@ -7,6 +7,7 @@
 #endif
 
 #include "kernels/cpu/variable_rows.hpp"
+#include "kernels/invocation.hpp"
 
 namespace actorflow::cpu {
 namespace {
@@ -105,7 +106,11 @@ class UpdateKernel {
  private:
   Operands collect(KernelContext& c) const {
     Operands operands{.gradient = c.input(gradient_input_).data(), .flag = flag_};
-    for (int i = 0; i < state_count_; ++i) operands.state[i] = c.mutable_variable(i);
+    for (int i = 0; i < state_count_; ++i) {
+      operands.state[i] = is_sparse_
+                              ? KernelAccess::mutable_rows(c, i, c.input(gradient_input_ + 1))
+                              : c.mutable_variable(i);
+    }
     for (size_t i = 0; i < scalar_inputs_.size(); ++i) {
       const Tensor& scalar = c.input(scalar_inputs_[i]);
       operands.scalars[i] = dispatch(float_types + half_types, scalar.dtype(),

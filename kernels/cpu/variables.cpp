@@ -3,6 +3,7 @@
 #include "kernels/cpu/by_size.hpp"
 #include "kernels/cpu/nested.hpp"
 #include "kernels/cpu/variable_rows.hpp"
+#include "kernels/invocation.hpp"
 
 namespace actorflow::cpu {
 namespace {
@@ -111,7 +112,7 @@ void scatter_rows(KernelContext& c, CombineLoop loop) {
   const Tensor values = is_scalar ? repeated(c, c.input(2), width) : c.input(2);
   const size_t row_bytes = width * size_of(values.dtype());
   const auto* from = static_cast<const std::byte*>(values.data());
-  auto* to = static_cast<std::byte*>(c.mutable_variable(0));
+  auto* to = static_cast<std::byte*>(KernelAccess::mutable_rows(c, 0, c.input(1)));
   indices.for_each(c, width, [&](int64_t position, int64_t row) {
     loop(to + row * row_bytes, is_scalar ? from : from + position * row_bytes, width);
   });

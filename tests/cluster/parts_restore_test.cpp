@@ -105,6 +105,7 @@ TEST_CASE_METHOD(Folders, "each server saves to its own disk, and needs no other
   CHECK_FALSE(fs::exists(chief / "tasks/ps-0"));
   CHECK(go_on(3) == undisturbed(2));
 
+  fs::remove_all(disk_of(0) / "tasks/ps-0/copies");
   CHECK_THAT(error_of([&] { go_on(2); }).what(),
              Contains("the part that ps:2 saved") && Contains("copy tasks/ps-2"));
   fs::copy(disk_of(2) / "tasks/ps-2", disk_of(1) / "tasks/ps-2", fs::copy_options::recursive);
@@ -125,10 +126,11 @@ TEST_CASE_METHOD(Folders, "parts are kept as long as their checkpoints, the best
   CHECK(table_files(chief / "tasks/ps-1").size() == 1);
 }
 
-TEST_CASE_METHOD(Folders, "a damaged part sends every task back to the checkpoint before",
+TEST_CASE_METHOD(Folders, "damage to both copies of a part sends every task back a checkpoint",
                  "[cluster]") {
   go_on(2, {}, 2);
   flip_byte(table_files(chief / "tasks/ps-1").back(), 40);
+  flip_byte(table_files(chief / "tasks/ps-0/copies/ps-1").back(), 40);
   CHECK(go_on(2) == undisturbed(2));
   CHECK_THAT(warnings, Contains("ps:1") && Contains("falling back to step 3"));
 }

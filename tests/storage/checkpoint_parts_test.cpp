@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "storage/part_store.hpp"
 #include "tests/support/support.hpp"
 
 namespace actorflow::test {
@@ -30,7 +31,8 @@ struct PartedFolder {
     const PartId id{run, static_cast<uint64_t>(step)};
     std::vector<PartEntry> parts;
     for (const int task : {0, 1})
-      parts.push_back({servers.at(task), id, stores.at(task).save(part_at(step, task), id)});
+      parts.push_back(
+          {servers.at(task), id, stores.at(task).save({part_at(step, task)}, id).tensor_bytes()});
     Checkpoint list{.step = step, .metadata = {{"note", step}}};
     set_parts(list.metadata, parts);
     store.save(list);
@@ -47,11 +49,11 @@ struct PartedFolder {
   fs::path second = part_folder(folder, servers[1]);
   std::string warnings;
   CheckpointStore store{folder, 2, [this](const std::string& text) { warnings += text; }};
-  std::array<PartStore, 2> stores{{{folder, servers[0], {}}, {folder, servers[1], {}}}};
+  std::array<PartStore, 2> stores{{{part_folder(folder, servers[0]), {}}, {second, {}}}};
 };
 
 TEST_CASE_METHOD(PartedFolder, "a checkpoint in parts is read as one, and old parts are dropped") {
-  stores[1].save(part_at(1, 1), {.run = 5, .save = 1});
+  stores[1].save({part_at(1, 1)}, {.run = 5, .save = 1});
   for (const int64_t step : {1, 2, 3}) save(step);
 
   const Checkpoint read = read_checkpoint(folder);
@@ -67,7 +69,7 @@ TEST_CASE_METHOD(PartedFolder, "a checkpoint in parts is read as one, and old pa
         }).code() == ErrorCode::not_found);
   CHECK(read_part(folder, {servers[1], {5, 1}}).variables == part_at(1, 1).variables);
   CHECK(table_files(second).size() == 3);
-  CHECK(error_of([&] { PartStore{folder, servers[0], {}}; }).code() == ErrorCode::unavailable);
+  CHECK(error_of([&] { PartStore{second, {}}; }).code() == ErrorCode::unavailable);
 }
 
 TEST_CASE_METHOD(PartedFolder, "a damaged part is damage to its checkpoint") {
@@ -83,6 +85,14 @@ TEST_CASE_METHOD(PartedFolder, "a damaged part is damage to its checkpoint") {
   save(3);
   CHECK(list_checkpoints(folder).front().step == 1);
   CHECK(list_checkpoints(second).size() == 2);
+}
+
+TEST_CASE_METHOD(PartedFolder, "a damaged part does not keep others from being saved") {
+  for (uint64_t save = 1; save <= 6; ++save) {
+    stores[1].save({part_at(1, 1)}, {run, save});
+    CHECK(read_part(folder, {servers[1], {run, save}}).variables == part_at(1, 1).variables);
+    flip_byte(table_files(second).back(), 100);
+  }
 }
 
 TEST_CASE_METHOD(PartedFolder, "a part that is elsewhere is asked for, and nothing is deleted") {

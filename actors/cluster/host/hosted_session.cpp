@@ -30,7 +30,8 @@ HostedSession::HostedSession(detail::ClusterState& node, const LinkPtr& master_l
                .on_warning = node.options().on_warning},
       folder_{open.fields.get<std::string>("folder")},
       peers_{std::make_shared<Peers>(node, master_link, open)},
-      parts_{node.name(), folder_, node.options().folder, node.options().on_warning} {}
+      parts_{node.name(), folder_, node.options().folder, node.options().on_warning},
+      copies_{node, *peers_, parts_, open, closing_.get_token()} {}
 
 WireMessage HostedSession::describe_task() const {
   Names kernels;
@@ -91,10 +92,17 @@ WireMessage HostedSession::handle(const LinkPtr& link, WireMessage request) {
       return save_part(request);
     case Verb::await_part:
       return {.numbers = {parts_.await_save()}};
-    case Verb::keep_parts:  // The run, and then its saves.
-      parts_.keep_only(request.numbers.at(1), {request.numbers.begin() + 2, request.numbers.end()},
-                       peers_->tasks());
+    case Verb::keep_parts:
+      copies_.drop_unfinished();
+      parts_.keep_only(parts_in_use_in(request.fields), peers_->tasks());
       return {};
+    case Verb::find_copy:
+    case Verb::send_copy:
+    case Verb::offer_files:
+    case Verb::begin_file:
+    case Verb::store_piece:
+    case Verb::finish_file:
+      return copies_.handle(request);
     default:
       fail(ErrorCode::unimplemented, "there is no request of kind {}", request.kind);
   }
@@ -106,7 +114,10 @@ void HostedSession::begin(WireMessage request) {
   options_.seed = request.numbers.at(1);
   peers_->set_device_counts(request.fields.get<std::vector<int64_t>>("device_counts"));
   state_.emplace(Graph{}, options_, [this](const Node& input) { return find_dataset(input); });
-  Checkpoint stored = parts_.take_loaded(request.numbers.at(2));
+  HostedParts::Loaded loaded = parts_.take_loaded(request.numbers.at(2));
+  if (loaded.own_manifest)
+    state_->persistence().changes().resume(*loaded.own_manifest, loaded.own_variables);
+  Checkpoint stored = std::move(loaded.all);
   merge_part(stored, take_checkpoint(request));
   state_->persistence().offer(std::move(stored), folder_);
   state_->persistence().restore_counters(state_->resources());
@@ -180,9 +191,12 @@ std::shared_ptr<const HostedPiece> HostedSession::compile(const GraphPiece& piec
                   piece.commit_channel});
 }
 
-/// The answer has the part's "resources", and its random counters.
+/// It has a part, and says whether to look only in its "own" database. The answer has the part's
+/// "resources", and its random counters.
 WireMessage HostedSession::load_part(const WireMessage& request) {
-  const Checkpoint part = parts_.load(part_in(request.fields));
+  const PartEntry entry = part_in(request.fields);
+  const Checkpoint part =
+      request.fields.get<bool>("own") ? parts_.load_own(entry) : parts_.load(entry);
   WireMessage answer = with_checkpoint(random_counters_in(part));
   const std::set<std::string> resources = resources_in(part);
   answer.fields.set("resources", Names{resources.begin(), resources.end()});
@@ -196,13 +210,15 @@ WireMessage HostedSession::release(const WireMessage& request) {
   return with_checkpoint(std::move(released));
 }
 
-/// It has the run, the save and the step. It answers once the state is cut: 1, or 0 if there is
-/// none.
+/// It has the run, the save, the step and "require_finite". It answers once the state is cut: 1, or
+/// 0 if there is none.
 WireMessage HostedSession::save_part(const WireMessage& request) {
-  Checkpoint part = state().snapshot();
-  part.step = static_cast<int64_t>(request.numbers.at(3));
-  part.state.erase("seed");
-  if (part.variables.empty() && part.state.empty()) return {.numbers = {0}};
+  CheckpointCut part = state().cut(parts_.prepare_save());
+  part.require_finite = request.fields.get<bool>("require_finite");
+  part.rest.step = static_cast<int64_t>(request.numbers.at(3));
+  part.rest.state.erase("seed");
+  if (part.tables.empty() && part.rest.variables.empty() && part.rest.state.empty())
+    return {.numbers = {0}};
   parts_.save(std::move(part), {request.numbers[1], request.numbers[2]});
   return {.numbers = {1}};
 }
@@ -230,6 +246,7 @@ void HostedSession::close() {
   steps_.close();
   const std::unique_lock alone{in_use_};
   state_.reset();
+  copies_.drop_unfinished();
   parts_.close();
 }
 

@@ -2,7 +2,7 @@
 
 #include <shared_mutex>
 
-#include "actors/cluster/host/hosted_parts.hpp"
+#include "actors/cluster/host/hosted_copies.hpp"
 #include "actors/cluster/host/hosted_steps.hpp"
 #include "actors/session/local_session.hpp"
 
@@ -53,6 +53,7 @@ class HostedSession {
   std::shared_ptr<Peers> peers_;
   HostedParts parts_;
   std::stop_source closing_;
+  HostedCopies copies_;
   /// Shared by the requests that are being handled.
   std::shared_mutex in_use_;
   std::mutex declaring_;

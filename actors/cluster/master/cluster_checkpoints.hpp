@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/cluster/master/cluster_copies.hpp"
 #include "actors/cluster/master/step_board.hpp"
 #include "actors/cluster/master/succession.hpp"
 #include "actors/session/persistence.hpp"
@@ -27,25 +28,36 @@ class ClusterCheckpoints {
  private:
   /// What was found of the checkpoint that is restored.
   struct Found {
-    uint64_t save = 0;
     /// The task that has read each resource.
     std::map<std::string, size_t> holders{};
     Checkpoint random_counters{};
+    /// The tasks that have their own part on their own disk.
+    std::vector<size_t> owners{};
+    PartId id{};
   };
 
   void find_parts(const Checkpoint& checkpoint);
   void note_part(size_t task, WireMessage answer);
-  void search_for(const PartEntry& part, std::optional<Error> failure, std::optional<size_t> asked);
+  void recover_part(size_t owner, const PartEntry& part, const Error& failure);
+  void search_for(const PartEntry& part, std::optional<Error> failure);
+  void renew_copies();
+  void warn(const std::string& text) const;
   /// Asks each task while no training step is in flight. Returns the step, with the rest of the
   /// state.
   Checkpoint cut(StepBoard& steps, const std::function<Roster::Messages()>& requests,
                  Roster::Messages& answers);
-  void write(CheckpointStore& store, Checkpoint checkpoint, PartId id,
-             const std::vector<size_t>& writers) const;
+  void write(CheckpointStore& store, CheckpointCut checkpoint, PartId id,
+             const std::vector<size_t>& writers);
+  /// Unless the session's checkpoints are all copied, it spares what the older copies need. Returns
+  /// what went wrong.
+  std::vector<Error> drop_unused_parts(CheckpointStore& store, uint64_t run, bool is_copied);
 
   const Roster& roster_;
   WarningHandler warn_;
   Found found_;
+  /// The saves that the copy of the session's checkpoints lists. For the writer's thread.
+  std::optional<std::vector<uint64_t>> copied_saves_;
+  ClusterCopies copies_;
   Persistence persistence_;
 };
 

@@ -142,6 +142,9 @@ struct SaveOptions {
   Attrs metadata{};
   /// On a cluster, whether all of it is brought to the session's folder, which then needs no other.
   bool gather = false;
+  /// Whether the save fails, with `failed_precondition`, rather than write a NaN or an infinity of
+  /// a float32 variable.
+  bool require_finite = false;
 };
 
 struct PlacedNode {
@@ -206,8 +209,8 @@ class Session {
   /// The session's state between two commits. It copies nothing, but while it is held, the next
   /// update of each variable does.
   Checkpoint snapshot();
-  /// Takes a snapshot and writes it in the background. It first waits for the save before it, and
-  /// throws if that failed.
+  /// Writes the state as of now, in the background: of a large table, only the rows that have
+  /// changed. It first waits for the save before it, and throws if that failed.
   void save(const SaveOptions& options = {});
   /// Returns when the last save is durable, or throws why it failed.
   void wait_for_save();
