@@ -16,7 +16,7 @@ define compile
 	cmake --build --preset $(1) --parallel $(JOBS)
 endef
 
-.PHONY: build run test chaos conformance asan tsan fuzz bench lint format docs clean help
+.PHONY: build run test chaos deb interop conformance asan tsan fuzz bench lint format docs clean help
 .NOTPARALLEL:
 
 build: ## Build build/release/bin/actorflow
@@ -27,6 +27,10 @@ run: ## Train JOB (by default the Fashion-MNIST example), with the flags in ARGS
 	$(need) build data
 	$(call compile,release,OFF)
 	build/release/bin/actorflow train $(JOB) $(ARGS)
+
+deb: build ## Package it as build/release/actorflow_VERSION_ARCH.deb
+	$(need) package
+	cd build/release && cpack
 
 test: ## Run the tests
 	$(need) build test data
@@ -41,6 +45,11 @@ conformance: build/venv/conformance/ready ## Compare with TensorFlow on the case
 	$(need) build
 	$(call compile,release,OFF)
 	build/venv/conformance/bin/python $(CONFORMANCE)/check.py --binary build/release/bin/actorflow $(ARGS)
+
+interop: build/venv/interop/ready ## Have real TensorBoard read a job's event files
+	$(need) build data
+	$(call compile,release,OFF)
+	PYTHONPATH=tests/support:tests/interop build/venv/interop/bin/python -B -m unittest tensorboard_test
 
 fuzz: build ## Fuzz each file reader, or those in ARGS, for FUZZ_SECONDS
 	$(need) fuzz
@@ -84,6 +93,7 @@ help:
 
 build/venv/bench/ready: apps/bench/requirements.txt
 build/venv/conformance/ready: tests/requirements.txt
+build/venv/interop/ready: tests/interop/requirements.txt
 build/venv/lint/ready: .ci/requirements.txt
 build/venv/%/ready:
 	$(need) python

@@ -6,6 +6,8 @@
 #include "actors/messaging/spawn.hpp"
 #include "actors/messaging/worker_pool.hpp"
 #include "actors/state/containers.hpp"
+#include "actors/state/observatory.hpp"
+#include "actors/step/tracer.hpp"
 
 namespace actorflow {
 
@@ -28,6 +30,8 @@ struct Device {
   DeviceResources resources;
   std::shared_ptr<DeviceActor> actor;
   std::atomic<uint64_t> runs{0};
+  /// In runs, while an `ActorGauge` is watched.
+  std::atomic<int64_t> busy_nanoseconds{0};
   std::atomic<std::thread::id> leading_caller{};
   /// For the runs of steps that have no waiting caller, and for their callbacks.
   WorkerPool lanes;
@@ -43,10 +47,15 @@ namespace detail {
 struct RuntimeState {
   /// The devices share the threads and the memory, for which 0 is as for `Runtime`.
   static std::shared_ptr<RuntimeState> create(const TaskName& task, int device_count, int threads,
-                                              size_t memory_limit);
+                                              size_t memory_limit,
+                                              caf::actor_system* host = nullptr);
+
+  explicit RuntimeState(caf::actor_system* host) : system{host} {}
 
   Device& first_device() { return devices.front(); }
 
+  Observatory observatory;
+  Tracer tracer;
   ActorSystem system;
   std::deque<Device> devices;
   Alarms alarms;

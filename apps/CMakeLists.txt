@@ -1,9 +1,10 @@
-file(GLOB sources CONFIGURE_DEPENDS command/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS command/*.cpp service/*.cpp shell/*.cpp)
 add_executable(actorflow_apps ${sources})
 set_target_properties(actorflow_apps PROPERTIES OUTPUT_NAME actorflow)
 target_include_directories(actorflow_apps PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(actorflow_apps PRIVATE actorflow::actorflow CLI11::CLI11 fmt::fmt
-                      nlohmann_json::nlohmann_json Threads::Threads)
+                      nlohmann_json::nlohmann_json Boost::headers OpenSSL::SSL PkgConfig::prometheus
+                      ${EDIT_LIBRARY} Threads::Threads)
 set_source_files_properties(command/main.cpp PROPERTIES
                             COMPILE_DEFINITIONS "ACTORFLOW_VERSION=\"${PROJECT_VERSION}\"")
 
@@ -18,8 +19,18 @@ if(PROJECT_IS_TOP_LEVEL)
   add_executable(actorflow-bench-soak bench/soak.cpp)
   target_include_directories(actorflow-bench-soak PRIVATE "${PROJECT_SOURCE_DIR}")
   target_link_libraries(actorflow-bench-soak PRIVATE actorflow::actorflow fmt::fmt)
+  add_executable(actorflow-bench-trace bench/trace_cost.cpp)
+  target_include_directories(actorflow-bench-trace PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(actorflow-bench-trace PRIVATE actorflow::actorflow fmt::fmt ${CAF_CORE_LIBRARY})
   add_executable(actorflow-bench-checkpoint bench/checkpoint_cost.cpp)
   target_link_libraries(actorflow-bench-checkpoint PRIVATE actorflow::actorflow fmt::fmt)
   add_executable(actorflow-bench-input bench/input_peer.cpp)
   target_link_libraries(actorflow-bench-input PRIVATE actorflow::actorflow fmt::fmt)
+  add_executable(actorflow-bench-load bench/http_load.cpp)
+  target_link_libraries(actorflow-bench-load PRIVATE fmt::fmt)
+  # These two are projects of their own. To build them here too keeps them linted.
+  add_executable(embedding examples/embedding/main.cpp)
+  target_link_libraries(embedding PRIVATE actorflow::actorflow)
+  add_executable(caf_backend examples/caf_backend/main.cpp)
+  target_link_libraries(caf_backend PRIVATE actorflow::actorflow ${CAF_CORE_LIBRARY})
 endif()

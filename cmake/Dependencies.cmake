@@ -1,5 +1,6 @@
 # The Debian package for each of these is listed in cmake/packages.txt.
 
+find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt 9 REQUIRED)
@@ -18,6 +19,7 @@ pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET protobuf-lite)
 find_program(PROTOBUF_COMPILER protoc REQUIRED)
 pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 # CAF has no package file, oneDNN's asks for OpenCL, and RocksDB's for every compression library.
@@ -26,6 +28,9 @@ find_library(CAF_IO_LIBRARY caf_io REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_library(ROCKSDB_LIBRARY rocksdb REQUIRED)
 find_library(FARMHASH_LIBRARY farmhash REQUIRED)
+find_library(STB_LIBRARY stb REQUIRED)
+find_library(EDIT_LIBRARY edit REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/document.h REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)

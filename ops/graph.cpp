@@ -1,5 +1,6 @@
 #include <actorflow/graph.hpp>
 
+#include "ops/add_variable.hpp"
 #include "ops/graph_state.hpp"
 #include "ops/placement/scopes.hpp"
 #include "schema/fail.hpp"
@@ -31,30 +32,6 @@ NodeDef make_def(const Graph& graph, std::string name, std::string_view op, Outp
   return def;
 }
 
-/// A variable's nodes are added together, so that a running session never sees it without its
-/// initializer.
-Variable add_variable(Graph& graph, std::string_view wanted_name, const TensorType& type,
-                      const Output& initial, const VariableOptions& options) {
-  GraphState& state = GraphAccess::state(graph);
-  const std::string name = state.claim_name(wanted_name);
-  const auto scope = independent_scope(graph, name + "/");
-  Attrs attrs{{"dtype", type.dtype},
-              {"shape", type.shape},
-              {attr::trainable, options.trainable && !options.slot_of && is_floating(type.dtype)}};
-  if (options.slot_of) attrs.set(attr::slot_of, options.slot_of.name());
-
-  const bool is_slot = options.slot_of && options.slot_of.graph() == graph;
-  const auto place =
-      is_slot ? placed_with(options.slot_of) : enter_scopes(graph, current_scopes(graph));
-  std::vector<NodeDef> defs{make_def(graph, name, "VarHandleOp", {}, std::move(attrs))};
-  const auto beside = placed_on(graph, defs[0].device);
-  if (initial)
-    defs.push_back(make_def(graph, name + "/initializer", "AssignVariableOp", {initial}, {}));
-  defs.push_back(make_def(graph, name + "/read", "ReadVariableOp", {}, {{"dtype", type.dtype}}));
-  for (NodeDef& user : std::span{defs}.subspan(1)) user.inputs.insert(user.inputs.begin(), {name});
-  return Variable{GraphAccess::operation(graph, *state.add(std::move(defs))).output()};
-}
-
 /// Adds the functions and the nodes, or none of either.
 void add_all(GraphState& state, const GraphDef& def, const ImportOptions* import) {
   FunctionLibrary before = state.functions;
@@ -71,6 +48,30 @@ void add_all(GraphState& state, const GraphDef& def, const ImportOptions* import
 }
 
 }  // namespace
+
+/// A variable's nodes are added together, so that a running session never sees it without its
+/// initializer.
+Variable add_variable(Graph& graph, std::string_view wanted_name, const TensorType& type,
+                      const Output& initial, const VariableOptions& options, Attrs attrs) {
+  GraphState& state = GraphAccess::state(graph);
+  const std::string name = state.claim_name(wanted_name);
+  const auto scope = independent_scope(graph, name + "/");
+  attrs.set("dtype", type.dtype);
+  attrs.set("shape", type.shape);
+  attrs.set(attr::trainable, options.trainable && !options.slot_of && is_floating(type.dtype));
+  if (options.slot_of) attrs.set(attr::slot_of, options.slot_of.name());
+
+  const bool is_slot = options.slot_of && options.slot_of.graph() == graph;
+  const auto place =
+      is_slot ? placed_with(options.slot_of) : enter_scopes(graph, current_scopes(graph));
+  std::vector<NodeDef> defs{make_def(graph, name, "VarHandleOp", {}, std::move(attrs))};
+  const auto beside = placed_on(graph, defs[0].device);
+  if (initial)
+    defs.push_back(make_def(graph, name + "/initializer", "AssignVariableOp", {initial}, {}));
+  defs.push_back(make_def(graph, name + "/read", "ReadVariableOp", {}, {{"dtype", type.dtype}}));
+  for (NodeDef& user : std::span{defs}.subspan(1)) user.inputs.insert(user.inputs.begin(), {name});
+  return Variable{GraphAccess::operation(graph, *state.add(std::move(defs))).output()};
+}
 
 Graph GraphAccess::graph(const Operation& operation) {
   node(operation);

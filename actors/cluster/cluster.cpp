@@ -5,11 +5,9 @@
 #include "schema/fail.hpp"
 
 namespace actorflow {
-namespace {
 
 using detail::ClusterState;
 
-/// Asks all at once, so that those that are down cost `wait` only once.
 std::vector<Result<WireMessage>> ask_each(ClusterState& state, const std::vector<TaskName>& tasks,
                                           const WireMessage& request,
                                           std::chrono::milliseconds wait) {
@@ -32,8 +30,6 @@ std::vector<Result<WireMessage>> ask_each(ClusterState& state, const std::vector
   askers.reset();
   return answers;
 }
-
-}  // namespace
 
 ClusterOptions ClusterOptions::from_environment() {
   const std::optional<TfConfig> config = TfConfig::from_environment();

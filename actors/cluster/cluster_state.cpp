@@ -4,6 +4,7 @@
 
 #include "actors/cluster/host/hosted_session.hpp"
 #include "actors/cluster/master/step_board.hpp"
+#include "actors/console/inspection.hpp"
 #include "actors/step/quick_runs.hpp"
 #include "ops/graph_state.hpp"
 #include "schema/fail.hpp"
@@ -222,6 +223,10 @@ WireMessage ClusterState::handle_request(const LinkPtr& link, WireMessage reques
   switch (verb_of(request)) {
     case Verb::status:
       return status();
+    case Verb::inspect:
+      return inspect(runtime_, request);
+    case Verb::console:
+      return answer_shell(std::move(request));
     case Verb::stop:
       stop(request.fields.get<std::string>("failure"));
       return {};

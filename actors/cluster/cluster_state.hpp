@@ -1,5 +1,7 @@
 #pragma once
 
+#include <shared_mutex>
+
 #include <actorflow/dataset.hpp>
 #include <actorflow/session.hpp>
 
@@ -8,6 +10,7 @@
 
 namespace actorflow {
 
+class Console;
 class HostedSession;
 class StepBoard;
 
@@ -41,6 +44,16 @@ class detail::ClusterState {
   /// Ends a hosted session whose folder another has claimed, and tells its master so.
   void evict(uint64_t session, const LinkPtr& claimant);
 
+  /// It answers the shells that connect to any task of this process's sessions. Null waits for the
+  /// answers in progress.
+  void set_console(Console* console);
+  /// By that console, or by that of a hosted session's master, or else for the tasks alone.
+  WireMessage answer_shell(WireMessage request);
+  /// Of a session that this process is the master of. Returns whether there was one.
+  bool cancel_step(uint64_t number);
+  /// Closes the link to it, as its timeout would. Returns whether there was one.
+  bool drop(const TaskName& task);
+
   void provide_inputs(const Graph& graph);
   /// Waits for a graph that has this input. Throws if none comes in time.
   std::shared_ptr<const DatasetStage> await_dataset(const std::string& input,
@@ -70,6 +83,9 @@ class detail::ClusterState {
   Tenancies tenancies_;
   std::stop_source stopped_;
 
+  std::shared_mutex console_mutex_;
+  Console* console_ = nullptr;
+
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::map<uint64_t, std::shared_ptr<HostedSession>> hosted_;
@@ -80,6 +96,12 @@ class detail::ClusterState {
 
   Messenger messenger_;
 };
+
+/// Asks all at once, so that those that are down cost `wait` only once.
+std::vector<Result<WireMessage>> ask_each(detail::ClusterState& state,
+                                          const std::vector<TaskName>& tasks,
+                                          const WireMessage& request,
+                                          std::chrono::milliseconds wait);
 
 /// Such as "ps:0 at host:2222", for errors.
 std::string describe_task(const TaskName& task, const std::string& address);

@@ -55,6 +55,11 @@ enum class Verb : uint16_t {
   await_part = 113,
   keep_parts = 114,
 
+  /// From a console, of the task itself. See `inspect`.
+  inspect = 120,
+  /// From a shell, for the console of whatever job the task is in.
+  console = 121,
+
   claim = 130,
   bequeath = 131,
   bookmarks = 132,

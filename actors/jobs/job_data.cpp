@@ -15,6 +15,9 @@ int64_t default_window(const Examples& training) {
 }
 
 JobData load_files(const JobFile& job, const TrainOptions& options, Holdout& holdout) {
+  require(!job.table || !job.table->train.empty(),
+          "{}: data.table.train is missing. Only `actorflow serve` can start without data",
+          job.table ? job.table->place : "");
   if (job.table) return load_table(job, options, holdout);
   return job.text ? load_text(*job.text) : load_arrays(job, holdout);
 }

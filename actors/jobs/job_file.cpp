@@ -159,7 +159,7 @@ JobFile JobFile::load(const std::filesystem::path& path, const TrainOptions& opt
 
 JobFile JobFile::read(const Settings& root, const TrainOptions& options) {
   root.allow({"seed", "data", "layers", "model", "loss", "optimizer", "training", "validation",
-              "checkpoints", "warm_start", "cluster"});
+              "checkpoints", "warm_start", "summaries", "cluster"});
   JobFile job;
   job.source = root.source();
   job.seed = root.integer("seed", 0, 0);
@@ -171,6 +171,9 @@ JobFile JobFile::read(const Settings& root, const TrainOptions& options) {
   read_validation(root.table("validation"), job);
   read_checkpoints(root.table("checkpoints"), job);
   if (root.has("warm_start")) job.warm_start = read_warm_start(root.table("warm_start"));
+  const Settings summaries = root.table("summaries");
+  summaries.allow({"enabled", "every_steps"});
+  job.summaries = {summaries.boolean("enabled", true), summaries.integer("every_steps", 0, 0)};
   job.cluster = ClusterSettings::read(root.table("cluster"));
   apply_options(options, job);
   return job;

@@ -35,8 +35,19 @@ struct LossSpec {
   std::string_view metric_name;
 };
 
-/// Builds the training step. Schedules may be written in epochs, and so need their length.
-using OptimizerSpec = std::function<Operation(const Gradients&, int64_t steps_per_epoch)>;
+/// Both functions build a training step, with the same variables.
+struct OptimizerSpec {
+  /// Schedules may be written in epochs, and so need their length. A `chosen_rate` that is not
+  /// negative takes the schedule's place.
+  std::function<Operation(const Gradients&, int64_t steps_per_epoch, const Output& chosen_rate)>
+      scheduled;
+  std::function<Operation(const Gradients&, const Output& rate)> at_rate;
+  /// Before any schedule.
+  double usual_rate = 0;
+  /// A smaller batch moves the weights about as far for each record, if its rate is multiplied by
+  /// its share of a full one to this power.
+  double rate_power = 1;
+};
 
 struct ValidationSpec {
   std::optional<DataFiles> files;
@@ -50,6 +61,12 @@ struct ValidationSpec {
   int64_t patience = 0;
   double min_delta = 0;
   bool test_best = false;
+};
+
+struct SummarySpec {
+  bool enabled = true;
+  /// 0 suits the job's length.
+  int64_t every_steps = 0;
 };
 
 /// The [cluster] table.
@@ -98,6 +115,7 @@ struct JobFile {
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
   ValidationSpec validation;
+  SummarySpec summaries;
   ClusterSettings cluster;
 
   std::filesystem::path folder;

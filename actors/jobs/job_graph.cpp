@@ -6,6 +6,7 @@
 
 #include "actors/jobs/array_examples.hpp"
 #include "actors/jobs/table/table_scores.hpp"
+#include "ops/families/updates.hpp"
 #include "ops/node.hpp"
 #include "schema/fail.hpp"
 
@@ -47,6 +48,7 @@ JobGraph::JobGraph(const JobFile& job, const JobData& data)
       table_{data.table},
       steps_per_epoch_{(data.training.count - 1) / job.batch_size + 1} {
   Outputs batch = apart_from_model(job, graph_, [&] {
+    chosen_rate_ = graph_.placeholder<double>("chosen_learning_rate", {});
     input_ = training_input(graph_, data, job.batch_size);
     return input_.next();
   });
@@ -70,6 +72,7 @@ JobGraph::JobGraph(const JobFile& job, const JobData& data)
   const Output targets = as_targets(labels_, predictions_);
   loss_ = mean(cast(job.loss.loss(predictions_, targets), DType::float64));
   metric_ = mean(cast(job.loss.metric(predictions_, targets), DType::float64));
+  stored_ = describe_model();
 }
 
 void JobGraph::require_outputs_fit(const JobData& data, const Shape& record) const {
@@ -141,11 +144,11 @@ Output JobGraph::as_targets(const Output& labels, const Output& predictions) con
 int64_t JobGraph::parameter_count() const {
   int64_t count = 0;
   for (const Variable& variable : graph_.trainable_variables())
-    count += variable.shape().element_count();
+    count += std::max<int64_t>(variable.shape().element_count(), 0);
   return count;
 }
 
-StoredModel JobGraph::stored_model() const {
+StoredModel JobGraph::describe_model() const {
   const Feeds switches = imported_ ? imported_->feeds(false) : Feeds{};
   Program program{graph_, features_, {predictions_}};
   for (const Feed& feed : switches) program.feeds.push_back(feed.tensor);
@@ -158,12 +161,52 @@ StoredModel JobGraph::stored_model() const {
   for (size_t i = 0; i < features_.size(); ++i) model.inputs.push_back(pruned.feeds[i].name());
   for (size_t i = 0; i < switches.size(); ++i)
     model.switches[pruned.feeds[features_.size() + i].name()] = switches[i].value;
+  try {
+    model.learning = describe_learning();
+  } catch (const Error& error) {
+    model.why_not_learning = error.what();
+  }
   return model;
+}
+
+StoredLearning JobGraph::describe_learning() const {
+  Graph graph;
+  graph.import(graph_.to_def());
+  const auto copy_of = [&](const Output& x) { return graph.output(x.name()); };
+  const Output rate = graph.placeholder<double>("_learning_rate", {});
+  const Output loss = copy_of(loss_);
+  const Operation update = job_.optimizer.at_rate(compute_gradients(loss), rate);
+  Targets all = finite_update_checks(update);
+  all.insert(all.end(), {check_numerics(loss, "the loss"), update});
+  Program program{graph,
+                  {copy_of(labels_), rate},
+                  {loss, copy_of(metric_), copy_of(predictions_)},
+                  {group(all, "_learn")}};
+  for (const Output& feed : evaluation().feeds) {
+    if (feed != labels_) program.feeds.push_back(copy_of(feed));
+  }
+  const Program pruned = prune(program);
+  return {.graph = pruned.graph.to_def(),
+          .labels = pruned.feeds[0].name(),
+          .rate = pruned.feeds[1].name(),
+          .loss = pruned.fetches[0].name(),
+          .metric = pruned.fetches[1].name(),
+          .train = pruned.targets[0].name(),
+          .metric_name = std::string{job_.loss.metric_name},
+          .batch_size = job_.batch_size,
+          .usual_rate = job_.optimizer.usual_rate,
+          .rate_power = job_.optimizer.rate_power};
+}
+
+Feeds JobGraph::training_feeds(std::optional<double> learning_rate) const {
+  Feeds feeds = imported_ ? imported_->feeds(true) : Feeds{};
+  feeds.push_back({chosen_rate_, Tensor::scalar(learning_rate.value_or(-1))});
+  return feeds;
 }
 
 TrainingModel JobGraph::model(int64_t steps_per_epoch) const {
   const auto optimizer = [this, steps_per_epoch](const Gradients& gradients) {
-    return job_.optimizer(gradients, steps_per_epoch);
+    return job_.optimizer.scheduled(gradients, steps_per_epoch, chosen_rate_);
   };
   TrainingModel model{batch_, training_loss_, optimizer};
   if (imported_) model.updates = imported_->updates();
@@ -182,7 +225,8 @@ void JobGraph::add_training_step() {
 Program JobGraph::evaluation() const {
   Program program{graph_, features_, {loss_, metric_, predictions_}};
   program.feeds.push_back(labels_);
-  for (const Feed& feed : training_feeds()) program.feeds.push_back(feed.tensor);
+  for (const Feed& feed : imported_ ? imported_->feeds(false) : Feeds{})
+    program.feeds.push_back(feed.tensor);
   return program;
 }
 
@@ -190,9 +234,9 @@ void JobGraph::initialize(Session& session) const {
   if (imported_) imported_->initialize(session);
 }
 
-JobGraph::StepResult JobGraph::train(Session& session) const {
+JobGraph::StepResult JobGraph::train(Session& session, std::optional<double> learning_rate) const {
   const auto [loss, labels] =
-      session.run(training_feeds(), {training_loss_, batch_labels_}, training_step_);
+      session.run(training_feeds(learning_rate), {training_loss_, batch_labels_}, training_step_);
   return {labels.shape()[0], loss.item<float>()};
 }
 

@@ -22,11 +22,12 @@ class JobGraph {
   const Input& input() const { return input_; }
   int64_t steps_per_epoch() const { return steps_per_epoch_; }
   int64_t parameter_count() const;
-  StoredModel stored_model() const;
+  const StoredModel& stored_model() const { return stored_; }
 
   /// For a strategy, which adds the training step itself.
   TrainingModel model(int64_t steps_per_epoch) const;
-  Feeds training_feeds() const { return imported_ ? imported_->feeds(true) : Feeds{}; }
+  /// A `learning_rate` takes the place of the schedule.
+  Feeds training_feeds(std::optional<double> learning_rate = {}) const;
   /// For `train`.
   void add_training_step();
   /// What evaluation feeds and fetches.
@@ -37,11 +38,14 @@ class JobGraph {
   /// For a session that was not restored.
   void initialize(Session& session) const;
   /// Trains on the next batch.
-  StepResult train(Session& session) const;
+  StepResult train(Session& session, std::optional<double> learning_rate) const;
   /// `fetches`, if any, take the place of those of `evaluation`.
   Metrics evaluate(Session& session, const Examples& examples, Fetches fetches = {}) const;
 
  private:
+  /// Before the graph has an optimizer, whose names the stored one must share.
+  StoredModel describe_model() const;
+  StoredLearning describe_learning() const;
   Output scaled(const Output& features) const;
   /// Also sets `features_`, through which evaluation feeds the same nodes.
   Output import_model(const Output& features, const JobData& data);
@@ -58,6 +62,7 @@ class JobGraph {
   Output batch_labels_;
   std::optional<TableInputs> table_inputs_;
   std::optional<ImportedModel> imported_;
+  Output chosen_rate_;
   Output training_loss_;
   Targets training_step_;
   Outputs features_;
@@ -65,6 +70,7 @@ class JobGraph {
   Output predictions_;
   Output loss_;
   Output metric_;
+  StoredModel stored_;
 };
 
 }  // namespace actorflow

@@ -205,6 +205,12 @@ Session JobRecovery::open() {
       none, resumes ? Clock::now() + 2 * node_.options().peer_timeout : Clock::time_point::max());
 }
 
+Session JobRecovery::reopen() {
+  std::optional<Estate> none;
+  bookmarks_.reset();
+  return open_on_tasks(none, {});
+}
+
 bool JobRecovery::reform(Session& session) {
   std::optional<Estate> estate = settle(session);
   session = open_on_tasks(estate, {});

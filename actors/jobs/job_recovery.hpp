@@ -23,6 +23,8 @@ class JobRecovery {
   /// Puts a session on the tasks that there are now in the place of `session`. Returns false if
   /// that had to begin from the newest checkpoint.
   bool reform(Session& session);
+  /// After the last one was closed: a session from the newest checkpoint.
+  Session reopen();
   bool has_task(const TaskName& task) const { return std::ranges::count(tasks_, task) > 0; }
 
   /// Begins a stretch of up to `steps`, and returns how many. It is kept short, since inputs that

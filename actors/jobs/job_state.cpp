@@ -1,6 +1,7 @@
 #include "actors/jobs/job_state.hpp"
 
 #include "actors/jobs/table/encoding.hpp"
+#include "actors/online/progress.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -19,9 +20,17 @@ std::string describe_sharing(const SharePlan& shares, int64_t batch_size) {
 
 }  // namespace
 
+void JobState::keep_learning_rate_in(Attrs& metadata) const {
+  metadata.erase("job/learning_rate");
+  if (learning_rate) metadata.set("job/learning_rate", std::vector{*learning_rate, usual_rate});
+}
+
 JobState::JobState(const JobFile& job, const JobData& data, const StoredModel& stored,
                    const SharePlan& shares)
-    : shares{shares}, batch_size{job.batch_size}, data_digest{data.digest} {
+    : shares{shares},
+      batch_size{job.batch_size},
+      data_digest{data.digest},
+      usual_rate{job.optimizer.usual_rate} {
   stored.store(for_predicting);
   if (data.table) {
     data.table->store(for_predicting);
@@ -52,6 +61,8 @@ void JobState::restore(const Attrs& metadata, const std::filesystem::path& folde
   };
   if (!metadata.contains("job/model"))
     reject("is of another model, which was not trained from a job file");
+  if (OnlineProgress::is_in(metadata))
+    reject("has since learned from a stream, and so is at no place in the job's data");
   if (const auto& stored = metadata.get<std::string>("job/model"); stored != model) {
     reject(fmt::format("is of another model: it has ({}), and this job has ({})", stored, model));
   }
@@ -66,6 +77,14 @@ void JobState::restore(const Attrs& metadata, const std::filesystem::path& folde
   if (metadata.get<std::string>("job/data_digest") != data_digest && warn) {
     warn(fmt::format("the training data has changed since the checkpoint in {} was made",
                      folder.string()));
+  }
+  if (const auto* rates = metadata.find<std::vector<double>>("job/learning_rate")) {
+    if (rates->at(1) == usual_rate) learning_rate = rates->at(0);
+    if (warn) {
+      warn(fmt::format("a shell has set the learning rate to {}, which {}", rates->at(0),
+                       learning_rate ? "holds until optimizer.learning_rate is changed"
+                                     : "the new optimizer.learning_rate now replaces"));
+    }
   }
   records = metadata.get<int64_t>("job/records");
   score_at_last_gain = metadata.get<double>("job/score_at_last_gain");
@@ -83,6 +102,7 @@ Attrs JobState::to_metadata() const {
                  {"job/loss", loss},
                  {"job/best_score", best_score},
                  {"job/validations_without_gain", validations_without_gain}};
+  keep_learning_rate_in(metadata);
   if (shares.replicas > 1) {
     shares.store(metadata);
     metadata.set("job/sharing", describe_sharing(shares, batch_size));

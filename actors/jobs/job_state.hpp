@@ -18,6 +18,7 @@ struct JobState {
   void restore(const Attrs& metadata, const std::filesystem::path& folder,
                const WarningHandler& warn);
   Attrs to_metadata() const;
+  void keep_learning_rate_in(Attrs& metadata) const;
 
   /// What `Model::load` needs: the graph that predicts, and a table's encoding.
   Attrs for_predicting;
@@ -34,6 +35,10 @@ struct JobState {
   /// What early stopping measures from, so that small gains add up.
   double score_at_last_gain = std::numeric_limits<double>::infinity();
   int64_t validations_without_gain = 0;
+  /// From a shell, in place of the schedule.
+  std::optional<double> learning_rate;
+  /// The job file's, a change of which ends that.
+  double usual_rate;
 };
 
 }  // namespace actorflow

@@ -1,4 +1,5 @@
 // The [optimizer] of a job file.
+#include <actorflow/ops.hpp>
 #include <actorflow/optimizers.hpp>
 
 #include "actors/jobs/job_file.hpp"
@@ -122,18 +123,19 @@ struct OptimizerKind {
   Settings::Names keys;
   Minimize (*read)(const Settings&);
   double usual_rate;
+  double rate_power;
 };
 
 }  // namespace
 
 OptimizerSpec read_optimizer(const Settings& optimizer) {
   static const std::vector<OptimizerKind> kinds{
-      {"sgd", {}, sgd, 0.01},
-      {"momentum", {"momentum", "nesterov"}, momentum, 0.01},
-      {"adagrad", {"initial_accumulator"}, adagrad, 0.01},
-      {"rmsprop", {"decay", "momentum", "epsilon"}, rms_prop, 0.001},
-      {"adam", {"beta1", "beta2", "epsilon"}, adam, 0.001},
-      {"ftrl", {"learning_rate_power", "initial_accumulator", "l1", "l2"}, ftrl, 0.01},
+      {"sgd", {}, sgd, 0.01, 1},
+      {"momentum", {"momentum", "nesterov"}, momentum, 0.01, 1},
+      {"adagrad", {"initial_accumulator"}, adagrad, 0.01, 0.5},
+      {"rmsprop", {"decay", "momentum", "epsilon"}, rms_prop, 0.001, 0.5},
+      {"adam", {"beta1", "beta2", "epsilon"}, adam, 0.001, 0.5},
+      {"ftrl", {"learning_rate_power", "initial_accumulator", "l1", "l2"}, ftrl, 0.01, 0},
   };
   const OptimizerKind& kind = read_kind(
       optimizer, kinds,
@@ -146,13 +148,20 @@ OptimizerSpec read_optimizer(const Settings& optimizer) {
   const double rate = not_negative("learning_rate", kind.usual_rate);
   const Clipping clipping{not_negative("clip_value", 0), not_negative("clip_norm", 0),
                           not_negative("clip_global_norm", 0)};
-  return [=, minimize = kind.read(optimizer),
-          schedule = read_schedule(optimizer.table("schedule"))](const Gradients& gradients,
-                                                                 int64_t steps_per_epoch) {
-    const LearningRate scheduled =
-        located_at(optimizer.place("schedule"), [&] { return schedule(rate, steps_per_epoch); });
-    return located_at(optimizer.place(), [&] { return minimize(gradients, scheduled, clipping); });
+  const auto apply = [=, minimize = kind.read(optimizer)](const Gradients& gradients,
+                                                          const LearningRate& at) {
+    return located_at(optimizer.place(), [&] { return minimize(gradients, at, clipping); });
   };
+  const auto scheduled = [=, schedule = read_schedule(optimizer.table("schedule"))](
+                             const Gradients& gradients, int64_t steps_per_epoch,
+                             const Output& chosen_rate) {
+    const LearningRate usual =
+        located_at(optimizer.place("schedule"), [&] { return schedule(rate, steps_per_epoch); });
+    return apply(gradients, Schedule{[&](const Output& step) {
+                   return select(chosen_rate >= 0, chosen_rate, usual.at(step));
+                 }});
+  };
+  return {scheduled, apply, rate, kind.rate_power};
 }
 
 }  // namespace actorflow

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "schema/fail.hpp"
+#include "schema/spelling.hpp"
 #include "storage/file.hpp"
 #include "storage/records/files.hpp"
 
@@ -18,30 +19,9 @@ constexpr size_t largest_file = size_t{16} << 20;
 /// The parser goes one call deeper for each part of a dotted key.
 constexpr size_t most_dots = 2000;
 
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t replace =
-          diagonal + (std::tolower(static_cast<unsigned char>(letter)) == b[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replace, row[j] + 1, row[j - 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
 std::string suggest(std::string_view wrong, const Settings::Names& names) {
-  const auto distance = [&](std::string_view name) {
-    return std::ranges::is_permutation(wrong, name)
-               ? 0
-               : edit_distance(wrong, name);  // Swapped letters.
-  };
-  const auto nearest = std::ranges::min_element(names, {}, distance);
-  if (nearest != names.end() && distance(*nearest) <= std::min<size_t>(2, wrong.size() / 2)) {
+  if (const auto nearest = nearest_name(wrong, names))
     return fmt::format("did you mean \"{}\"?", *nearest);
-  }
   return fmt::format("the choices are {}", fmt::join(names, ", "));
 }
 

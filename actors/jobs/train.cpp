@@ -1,11 +1,16 @@
 // The training loop.
 #include <cmath>
 
+#include "actors/console/inspection.hpp"
 #include "actors/jobs/job_evaluator.hpp"
 #include "actors/jobs/job_recovery.hpp"
+#include "actors/jobs/job_remote.hpp"
+#include "actors/jobs/job_saver.hpp"
 #include "actors/jobs/job_state.hpp"
+#include "actors/jobs/job_summaries.hpp"
 #include "actors/jobs/step_times.hpp"
 #include "schema/fail.hpp"
+#include "storage/checkpoint_store.hpp"
 
 namespace actorflow {
 namespace {
@@ -18,16 +23,23 @@ class Trainer {
   Trainer(const JobFile& job, const TrainOptions& options)
       : job_{job},
         options_{options},
+        on_stop_{std::exchange(options_.stop, stop_.get_token()), [this] { stop_.request_stop(); }},
         data_{JobData::load(job, options)},
         graph_{job, data_},
         replicas_{JobReplicas::if_needed(job, data_, graph_, options)},
         state_{job, data_, graph_.stored_model(), replicas_ ? replicas_->shares() : SharePlan{}},
         fresh_state_{state_},
-        session_{open_session()} {
+        session_{open_session()},
+        saver_{session_, is_on_cluster(), options.on_warning},
+        summaries_{job, options.on_warning} {
     surviving([this] { take_up_session(); });
-    first_step_ = step_;
+    resumed_from_ = first_step_ = step_;
     first_records_ = state_.records;
     last_step_ = find_last_step();
+    summaries_.begin(step_, last_step_, session_.graph(), data_);
+    remote_.emplace(job, options_, session_, replicas_ ? replicas_->cluster() : std::nullopt,
+                    controls());
+    remote_->show(progress_now(), state_.learning_rate);
   }
 
   TrainResult run() {
@@ -56,9 +68,12 @@ class Trainer {
       try {
         return action();
       } catch (const Error& error) {
-        if (!recovery_ || !recovery_->can_survive(error)) throw;
+        // A step that a shell has cancelled is made again.
+        const bool is_retried = is_cancelled_from_shell(error);
+        if (!is_retried && (!recovery_ || !recovery_->can_survive(error))) throw;
         if (options_.on_warning) options_.on_warning(error.what());
       }
+      if (!recovery_) continue;
       ++recoveries_;
       change_session();
     }
@@ -70,7 +85,7 @@ class Trainer {
     has_state_ = has_state_ && goes_on;
     rollbacks_ += goes_on ? 0 : 1;
     is_started_ = false;
-    saved_whole_ = false;  // The last save may not have ended.
+    saver_.note_interruption();
   }
 
   void take_up_session() {
@@ -78,7 +93,8 @@ class Trainer {
       state_ = fresh_state_;
       step_ = stretch_end_ = session_.step();
       pause_.reset();
-      saved_step_.reset();
+      saver_.note_restored();
+      summaries_.begin(step_, last_step_, session_.graph(), data_);
       session_.restored() ? resume(*session_.restored()) : graph_.initialize(session_);
       has_state_ = true;
     }
@@ -90,10 +106,63 @@ class Trainer {
     is_started_ = true;
   }
 
+  JobControls controls() {
+    JobControls controls{.shut_down = [this] { stop_.request_stop(); }};
+    controls.save = [this] { saver_.save_now(step_, state_.to_metadata(), false, true); };
+    controls.set_learning_rate = [this](std::optional<double> rate) {
+      state_.learning_rate = rate;
+      remote_->show(progress_now(), rate);
+    };
+    controls.roll_back = [this](int64_t step, const std::string& later) {
+      require(later == "replay" || later.empty(), "a job can only replay its data");
+      saver_.warn_if_save_fails();
+      Checkpoint earlier = read_checkpoint(job_.folder, {.step = step}, options_.on_warning);
+      state_.keep_learning_rate_in(earlier.metadata);
+      // To go on from, should the rollback fail.
+      saver_.save_now(step_, state_.to_metadata(), false, true);
+      rollback_ = std::move(earlier);
+    };
+    controls.confirm_rollback = [this] {
+      if (const auto failure = std::exchange(rollback_failure_, std::nullopt))
+        throw Error{*failure};
+    };
+    controls.survives_cancel = recovery_ || !replicas_;
+    return controls;
+  }
+
+  void serve_shells() {
+    while (remote_->gate().serve_one(options_.stop)) {
+      if (rollback_) roll_back(*std::exchange(rollback_, std::nullopt));
+    }
+    remote_->tend_trace(step_, false);
+  }
+
+  /// It becomes the newest checkpoint, so that a restart goes on from there too.
+  void roll_back(const Checkpoint& earlier) {
+    evaluator_.reset();
+    session_.close();
+    try {
+      CheckpointStore store{job_.folder, job_.keep_checkpoints, options_.on_warning};
+      store.abandon_after(earlier.step);
+      store.save(earlier);
+    } catch (const Error& error) {
+      rollback_failure_ = error;
+    }
+    session_ = recovery_ ? recovery_->reopen() : Session{session_.graph(), session_options()};
+    has_state_ = is_started_ = false;
+    take_up_session();
+    first_step_ = step_;
+    first_records_ = state_.records;
+    started_ = Clock::now();
+    remote_->show(progress_now(), state_.learning_rate);
+  }
+
   TrainResult train_and_finish() {
     take_up_session();
     TrainResult result{
-        .ending = loop(), .folder = job_.folder, .step = step_, .resumed_from = first_step_};
+        .ending = loop(), .folder = job_.folder, .step = step_, .resumed_from = resumed_from_};
+    remote_->gate().close();
+    remote_->tend_trace(step_, true);
     result.recoveries = recoveries_;
     result.rollbacks = rollbacks_;
     save_last_step();
@@ -118,7 +187,7 @@ class Trainer {
     return result;
   }
 
-  Session open_session() {
+  SessionOptions session_options() {
     SessionOptions session{.checkpoints = job_.folder,
                            .keep_checkpoints = job_.keep_checkpoints,
                            .warm_start = job_.warm_start,
@@ -129,10 +198,15 @@ class Trainer {
     if (replicas_) {
       session.cluster = replicas_->cluster();
       session.compress_floats = replicas_->strategy().compresses_floats();
-    } else {
-      graph_.add_training_step();
     }
-    if (!session.cluster) session.runtime = Runtime{job_.threads};
+    if (!session.cluster && !runtime_) runtime_.emplace(job_.threads);
+    session.runtime = runtime_;
+    return session;
+  }
+
+  Session open_session() {
+    if (!replicas_) graph_.add_training_step();
+    const SessionOptions session = session_options();
     if (replicas_ && !replicas_->options().cluster.empty())
       return recovery_.emplace(*replicas_, session, options_).open();
     return Session{replicas_ ? replicas_->strategy().graph() : graph_.graph(), session};
@@ -142,9 +216,6 @@ class Trainer {
 
   void resume(const Checkpoint& checkpoint) {
     state_.restore(checkpoint.metadata, job_.folder, options_.on_warning);
-    saved_step_ = checkpoint.step;
-    saved_score_ = checkpoint.score;
-    saved_whole_ = !is_on_cluster();
     if (session_.seed() == job_.seed) return;
     const std::string conflict = fmt::format("the run in {} began with seed {}, not {}",
                                              job_.folder.string(), session_.seed(), job_.seed);
@@ -182,6 +253,7 @@ class Trainer {
     if (step_ < stretch_end_) train_stretch();
     if (pause_) finish_pause();
     while (step_ < last_step_) {
+      serve_shells();
       if (patience > 0 && state_.validations_without_gain >= patience) return Ending::stopped_early;
       if (options_.stop.stop_requested()) return Ending::interrupted;
       if (replicas_) {
@@ -190,7 +262,7 @@ class Trainer {
         train_stretch();
       } else {
         step_times_.resume();
-        const auto [records, loss] = graph_.train(session_);
+        const auto [records, loss] = graph_.train(session_, state_.learning_rate);
         count_step({records, loss});
         begin_pause(records_in_epoch() == 0);
       }
@@ -207,7 +279,8 @@ class Trainer {
       take_up_session();
     }
     epoch_end_ = step_ + steps_left_in_epoch();
-    int64_t steps = std::min(last_step_, epoch_end_) - step_;
+    int64_t steps =
+        std::min(std::min(last_step_, epoch_end_) - step_, remote_->steps_until_trace(step_));
     for (const int64_t every :
          {job_.checkpoint_every, data_.validation ? job_.validation.every_steps : 0}) {
       if (every > 0) steps = std::min(steps, every - step_ % every);
@@ -222,7 +295,15 @@ class Trainer {
       count_step(outcome);
       step_ < stretch_end_ ? report(progress_now()) : begin_pause(step_ == epoch_end_);
     };
-    replicas_->run(session_, {graph_.training_feeds(), on_step, options_.stop});
+    // Only on a cluster are stretches short enough for a shell to wait for their end.
+    std::stop_source early;
+    const auto end_early = [&early] { early.request_stop(); };
+    const std::stop_callback on_stop{options_.stop, end_early};
+    const std::stop_callback on_call{recovery_ ? std::stop_token{} : remote_->gate().wanted(),
+                                     end_early};
+    replicas_->run(session_,
+                   {graph_.training_feeds(state_.learning_rate), on_step, early.get_token()});
+    stretch_end_ = step_;
   }
 
   void count_step(const StepOutcome& outcome) {
@@ -234,21 +315,14 @@ class Trainer {
     const int64_t count = outcome.records;
     const double loss = outcome.loss;
     if (!std::isfinite(loss)) {
-      warn_if_save_fails();  // It may have found that an earlier step diverged.
-      diverged(step_, fmt::format("the loss is {}", loss));
+      saver_.warn_if_save_fails();  // It may have found that an earlier step diverged.
+      fail_for_divergence(step_, fmt::format("the loss is {}", loss));
     }
     if (count == 0) return;
+    step_loss_ = loss;
     const double share = static_cast<double>(count) / static_cast<double>(done + count);
     state_.loss = done == 0 ? loss : state_.loss + share * (loss - state_.loss);
     state_.records += count;
-  }
-
-  [[noreturn]] static void diverged(int64_t step, const std::string& sign) {
-    fail(ErrorCode::failed_precondition,
-         "training diverged at step {}, which was not saved: {}. Lower optimizer.learning_rate, or "
-         "set "
-         "optimizer.clip_global_norm",
-         step, sign);
   }
 
   TrainProgress progress_now() const {
@@ -256,7 +330,8 @@ class Trainer {
             .last_step = last_step_,
             .epoch = (state_.records - 1) / data_.training.count + 1,
             .records = state_.records,
-            .loss = state_.loss};
+            .loss = state_.loss,
+            .step_loss = step_loss_};
   }
 
   void begin_pause(bool ends_epoch) {
@@ -274,16 +349,19 @@ class Trainer {
     if (progress.best_so_far || is_due(job_.checkpoint_every))
       save(pause_->score,
            step_ == last_step_ || (progress.best_so_far && job_.validation.test_best));
+    if (progress.ends_epoch || step_ == last_step_)
+      summaries_.note_weights(session_, graph_.graph(), step_, step_ == last_step_);
     report(std::exchange(pause_, std::nullopt)->progress);
   }
 
   void report(TrainProgress progress) {
     if (evaluator_) evaluator_->report_finished();
-    if (!options_.on_step) return;
     progress.examples_per_second = examples_per_second();
     progress.seconds_left = seconds_spent() * static_cast<double>(last_step_ - progress.step) /
                             static_cast<double>(progress.step - first_step_);
-    options_.on_step(progress);
+    summaries_.note_step(progress);
+    remote_->show(progress, state_.learning_rate);
+    if (options_.on_step) options_.on_step(progress);
   }
 
   /// Returns a score for which lower is better, unless the metric has no value.
@@ -300,46 +378,15 @@ class Trainer {
     return std::isnan(score) ? std::nullopt : std::optional{score};
   }
 
-  /// Returns why the last save failed, unless that is because training has diverged.
-  std::optional<Error> await_save() {
-    try {
-      session_.wait_for_save();
-      return std::nullopt;
-    } catch (const Error& error) {
-      const std::string text = error.what();
-      if (error.code() == ErrorCode::failed_precondition && text.ends_with("or an infinity"))
-        diverged(*saved_step_, text.substr(text.rfind(": \"") + 2));
-      saved_whole_ = false;
-      return error;
-    }
-  }
-
-  /// The earlier checkpoints are whole, and a later save may find room.
-  void warn_if_save_fails() {
-    const std::optional<Error> failure = await_save();
-    if (failure && options_.on_warning)
-      options_.on_warning(fmt::format("{}; the next save will try again", failure->what()));
+  void save(std::optional<double> score, bool whole) {
+    const bool is_new = !saver_.has_saved(step_);
+    saver_.save(step_, state_.to_metadata(), score, whole);
+    if (evaluator_ && is_new) evaluator_->offer(step_);
   }
 
   void save_last_step() {
-    warn_if_save_fails();
-    if (saved_step_ != step_) save({}, true);
-    if (!saved_whole_) save(saved_score_, true);
-    if (const std::optional<Error> failure = await_save()) throw Error{*failure};
-  }
-
-  /// A checkpoint that is to predict must be `whole`: all in the job's own folder.
-  void save(std::optional<double> score, bool whole) {
-    warn_if_save_fails();
-    // A step's loss is from before its update, so it cannot vouch for the weights that are saved.
-    session_.save({.score = score,
-                   .metadata = state_.to_metadata(),
-                   .gather = whole,
-                   .require_finite = true});
-    if (evaluator_ && saved_step_ != step_) evaluator_->offer(step_);
-    saved_step_ = step_;
-    saved_score_ = score;
-    saved_whole_ = whole || !is_on_cluster();
+    if (!saver_.has_saved(step_)) save({}, true);
+    saver_.save_now(step_, state_.to_metadata(), true, false);
   }
 
   void test(TrainResult& result) {
@@ -365,7 +412,10 @@ class Trainer {
   }
 
   const JobFile& job_;
-  const TrainOptions& options_;
+  /// For the caller and for a shell alike. `options_` has its token.
+  std::stop_source stop_;
+  TrainOptions options_;
+  std::stop_callback<std::function<void()>> on_stop_;
   JobData data_;
   JobGraph graph_;
   /// Null for one replica on one device.
@@ -374,14 +424,17 @@ class Trainer {
   JobState fresh_state_;
   /// Only on a cluster of several processes.
   std::optional<JobRecovery> recovery_;
+  std::optional<Runtime> runtime_;
   Session session_;
+  JobSaver saver_;
+  JobSummaries summaries_;
   /// Whether `state_` and `step_` are those of the session, and its strategy has been started.
   bool has_state_ = false;
   bool is_started_ = false;
   std::unique_ptr<JobEvaluator> evaluator_;
-  std::optional<int64_t> saved_step_;
-  std::optional<double> saved_score_;
-  bool saved_whole_ = true;
+  std::optional<Checkpoint> rollback_;
+  std::optional<Error> rollback_failure_;
+  double step_loss_ = 0;
   /// The steps that have been counted, which the session may be ahead of.
   int64_t step_ = 0;
   int64_t stretch_end_ = 0;
@@ -391,10 +444,14 @@ class Trainer {
   int64_t rollbacks_ = 0;
   int64_t late_batches_ = 0;
   StepTimes step_times_;
+  int64_t resumed_from_ = 0;
+  /// Of this call, or since its last rollback.
   int64_t first_step_ = 0;
   int64_t first_records_ = 0;
   int64_t last_step_ = 0;
   Clock::time_point started_;
+  /// Last, since shells call into the rest.
+  std::optional<JobRemote> remote_;
 };
 
 }  // namespace

@@ -120,10 +120,11 @@ PredictResult write_predictions(const Model& model, const Files& files,
   const auto input_count = std::ssize(model.inputs());
   PredictResult result;
   // The header waits for the first rows, so that a file which cannot be read gives no output.
-  std::string text = rows.header(model.predict(blank_record(model)));
+  std::string text = rows.header(model.predict_columns(blank_record(model)));
   while (const std::optional<Tensors> batch = pass.next()) {
     if (!model.is_of_table()) check_records(batch->front(), files.description(), result.rows);
-    const Predictions predictions = model.predict({batch->begin(), batch->begin() + input_count});
+    const Predictions predictions =
+        model.predict_columns({batch->begin(), batch->begin() + input_count});
     rows.append(predictions, std::span{*batch}.subspan(input_count), text);
     result.rows += predictions.values.shape()[0];
     result.unseen.add(predictions.unseen);

@@ -12,17 +12,20 @@
 
 namespace actorflow {
 
-ActorSystem::ActorSystem() : config_{std::make_unique<caf::actor_system_config>()} {
+ActorSystem::ActorSystem(caf::actor_system* host) : system_{host} {
+  if (host != nullptr) return;
+  config_ = std::make_unique<caf::actor_system_config>();
   // Work stealing polls, and would take cores from the kernels. Two workers are enough, since they
   // get only the actors that have a backlog.
   config_->set("scheduler.policy", caf::atom("sharing"));
   config_->set("scheduler.max-threads", 2);
   config_->set("scheduler.max-throughput", 64);
-  system_ = std::make_unique<caf::actor_system>(*config_);
+  own_system_ = std::make_unique<caf::actor_system>(*config_);
+  system_ = own_system_.get();
 }
 
 ActorSystem::~ActorSystem() {
-  system_->await_all_actors_done();
+  if (own_system_) own_system_->await_all_actors_done();
   while (deliveries_.load(std::memory_order_acquire) > 0) std::this_thread::yield();
 }
 

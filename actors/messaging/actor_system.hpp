@@ -11,10 +11,11 @@ class execution_unit;
 
 namespace actorflow {
 
-/// A CAF actor system. Its destructor waits until every actor's address has been destroyed.
+/// A CAF actor system. If it is not a host's, its destructor waits until every actor's address has
+/// been destroyed.
 class ActorSystem {
  public:
-  ActorSystem();
+  explicit ActorSystem(caf::actor_system* host = nullptr);
   ActorSystem(const ActorSystem&) = delete;
   ActorSystem& operator=(const ActorSystem&) = delete;
   ~ActorSystem();
@@ -26,7 +27,8 @@ class ActorSystem {
   friend class Delivery;
 
   std::unique_ptr<caf::actor_system_config> config_;
-  std::unique_ptr<caf::actor_system> system_;
+  std::unique_ptr<caf::actor_system> own_system_;
+  caf::actor_system* system_;
   std::atomic<int> deliveries_{0};
 };
 

@@ -1,11 +1,22 @@
 // Talking to actors, without CAF's headers.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <variant>
 
 namespace actorflow {
+
+/// How much an actor has to do.
+struct ActorGauge {
+  /// Busy time is measured only while this is above 0.
+  static inline std::atomic<int> watchers{0};
+
+  std::atomic<int64_t> sent{0};
+  std::atomic<int64_t> handled{0};
+  std::atomic<int64_t> busy_nanoseconds{0};
+};
 
 /// The mailbox of an actor with this protocol. The actor ends when its address is destroyed.
 template <class... Messages>
@@ -14,6 +25,7 @@ class Address {
   virtual ~Address() = default;
   /// From any thread. It never blocks.
   virtual void send(std::variant<Messages...> message) = 0;
+  virtual const ActorGauge& gauge() const = 0;
 };
 
 /// Tells an actor that some of those who wait on it may have been cancelled.

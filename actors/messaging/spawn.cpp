@@ -6,6 +6,7 @@
 #include <caf/typed_event_based_actor.hpp>
 
 #include "actors/messaging/envelope.hpp"
+#include "actors/step/tracer.hpp"
 #include "schema/sanitizers.hpp"
 
 namespace actorflow {
@@ -34,8 +35,8 @@ class Shell final : public Protocol<Messages...>::base {
  public:
   using Behavior = typename Protocol<Messages...>::behavior_type;
 
-  Shell(caf::actor_config& config, State* state)
-      : Protocol<Messages...>::base{config}, state_{std::move(*state)} {}
+  Shell(caf::actor_config& config, State* state, const std::shared_ptr<ActorGauge>* gauge)
+      : Protocol<Messages...>::base{config}, state_{std::move(*state)}, gauge_{*gauge} {}
 
   Behavior make_behavior() override { return {handler<Messages>()...}; }
 
@@ -54,19 +55,24 @@ class Shell final : public Protocol<Messages...>::base {
   auto handler() {
     return [this](Local<Message>& local) {
       sanitizers::acquire(this);
+      constexpr auto relaxed = std::memory_order_relaxed;
+      const int64_t start = ActorGauge::watchers.load(relaxed) > 0 ? nanoseconds_now() : 0;
+      gauge_->handled.store(gauge_->handled.load(relaxed) + 1, relaxed);
       state_.handle(std::move(local.message));
+      if (start != 0) gauge_->busy_nanoseconds += nanoseconds_now() - start;
       sanitizers::release(this);
     };
   }
 
   State state_;
+  std::shared_ptr<ActorGauge> gauge_;
 };
 
 template <class... Messages>
 class LocalAddress final : public Address<Messages...> {
  public:
-  LocalAddress(ActorSystem& system, Protocol<Messages...> actor)
-      : system_{system}, actor_{std::move(actor)} {}
+  LocalAddress(ActorSystem& system, Protocol<Messages...> actor, std::shared_ptr<ActorGauge> gauge)
+      : system_{system}, actor_{std::move(actor)}, gauge_{std::move(gauge)} {}
   LocalAddress(const LocalAddress&) = delete;
   LocalAddress& operator=(const LocalAddress&) = delete;
 
@@ -76,7 +82,10 @@ class LocalAddress final : public Address<Messages...> {
     actor_ = nullptr;
   }
 
+  const ActorGauge& gauge() const override { return *gauge_; }
+
   void send(std::variant<Messages...> message) override {
+    gauge_->sent.fetch_add(1, std::memory_order_relaxed);
     std::visit(
         [this]<class Message>(Message& held) { this->post(Local<Message>{std::move(held)}); },
         message);
@@ -91,12 +100,14 @@ class LocalAddress final : public Address<Messages...> {
 
   ActorSystem& system_;
   Protocol<Messages...> actor_;
+  std::shared_ptr<ActorGauge> gauge_;
 };
 
 template <class State, class... Messages>
 auto spawn_shell(ActorSystem& system, State& state, const Address<Messages...>* /*protocol*/) {
+  const auto gauge = std::make_shared<ActorGauge>();
   return std::make_shared<LocalAddress<Messages...>>(
-      system, system.caf().spawn<Shell<State, Messages...>, caf::lazy_init>(&state));
+      system, system.caf().spawn<Shell<State, Messages...>, caf::lazy_init>(&state, &gauge), gauge);
 }
 
 }  // namespace

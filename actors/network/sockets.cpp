@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <charconv>
@@ -36,6 +37,24 @@ Socket open_socket(const SocketAddress& address) {
 /// Loopback has no congestion, and a default that paces, as BBR does, costs it 40% of its speed.
 void tune_for(const Socket& socket, const SocketAddress& peer) {
   if (peer.is_loopback()) set_option(socket, IPPROTO_TCP, TCP_CONGESTION, "reno");
+}
+
+bool is_local(const SocketAddress& address) { return address.storage.ss_family == AF_UNIX; }
+
+SocketAddress abstract_address(std::string_view name) {
+  sockaddr_un local{AF_UNIX, {}};
+  require(name.size() < sizeof local.sun_path, "the name is too long");
+  name.copy(&local.sun_path[1], name.size());
+  SocketAddress address{.size = static_cast<socklen_t>(sizeof local.sun_family + 1 + name.size())};
+  std::memcpy(&address.storage, &local, sizeof local);
+  return address;
+}
+
+uid_t user_behind(const Socket& socket) {
+  ucred peer{0, static_cast<uid_t>(-1), 0};
+  socklen_t size = sizeof peer;
+  getsockopt(socket.descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.uid;
 }
 
 SocketAddress local_address(const Socket& socket) {
@@ -76,6 +95,7 @@ Socket::~Socket() {
 
 bool SocketAddress::is_loopback() const {
   constexpr int loopback_net = 127;
+  if (is_local(*this)) return true;
   if (storage.ss_family == AF_INET) {
     sockaddr_in v4{};
     std::memcpy(&v4, &storage, sizeof v4);
@@ -88,6 +108,7 @@ bool SocketAddress::is_loopback() const {
 }
 
 std::string SocketAddress::to_string() const {
+  if (is_local(*this)) return "this machine";
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};
   getnameinfo(get(), size, host.data(), host.size(), port.data(), port.size(),
@@ -99,6 +120,7 @@ std::string SocketAddress::to_string() const {
 std::string system_reason(int number) { return std::generic_category().message(number); }
 
 std::vector<SocketAddress> resolve_address(const std::string& address) {
+  if (address.starts_with('@')) return {abstract_address(std::string_view{address}.substr(1))};
   const size_t colon = address.rfind(':');
   std::string host = address.substr(0, colon);
   const std::string port = colon == std::string::npos ? "" : address.substr(colon + 1);
@@ -169,6 +191,10 @@ Socket listen_on(Socket bound, const ClusterSecurity& security) {
 
 Socket accept_from(int listening, SocketAddress& peer) {
   Socket socket{accept4(listening, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+  if (socket && is_local(peer) && user_behind(socket) != geteuid() && user_behind(socket) != 0) {
+    close(socket.release());
+    errno = ECONNABORTED;
+  }
   if (socket) tune_for(socket, peer);
   return socket;
 }
@@ -185,6 +211,10 @@ Socket dial(const SocketAddress& address, std::chrono::steady_clock::time_point 
     socklen_t size = sizeof failure;
     getsockopt(socket.descriptor(), SOL_SOCKET, SO_ERROR, &failure, &size);
     if (failure != 0) fail_with(failure);
+  }
+  if (is_local(address)) {
+    if (user_behind(socket) == geteuid() || geteuid() == 0) return socket;
+    fail(ErrorCode::failed_precondition, "it is another user's process");
   }
   // While nothing listens on a port of this machine, the kernel may pick that very port for our
   // end, and TCP then joins the socket to itself. A reset frees the port at once.

@@ -1,4 +1,5 @@
-// TCP sockets and their addresses. Every socket is non-blocking, and is closed on exec.
+// TCP sockets, abstract local ones, and their addresses. Every socket is non-blocking, and is
+// closed on exec.
 #pragma once
 
 #include <sys/socket.h>
@@ -26,7 +27,7 @@ class Socket {
   int descriptor_;
 };
 
-/// An IPv4 or IPv6 address, and a port.
+/// An IPv4 or IPv6 address and a port, or a local name.
 struct SocketAddress {
   sockaddr_storage storage{};
   socklen_t size = sizeof storage;
@@ -40,7 +41,8 @@ struct SocketAddress {
 /// What `errno` means.
 std::string system_reason(int number);
 
-/// The addresses of "host:port" or "[host]:port", IPv4 first. Throws `unavailable` if the name is
+/// The addresses of "host:port" or "[host]:port", IPv4 first, or that of "@name", on which only a
+/// process of the same user, or of root, is answered. Throws `unavailable` if the name is
 /// unknown, and `invalid_argument` if the text is malformed.
 std::vector<SocketAddress> resolve_address(const std::string& address);
 

@@ -31,6 +31,16 @@ LocalSession::LocalSession(const Graph& graph, const SessionOptions& options,
   catch_up();
 }
 
+ObservedSession LocalSession::observation() {
+  const auto nodes = [this] {
+    std::vector<PlacedNode> placed;
+    for (const Node* node : nodes_of(graph()))
+      placed.push_back({node->def.name, node->def.op, environment_.device.name});
+    return placed;
+  };
+  return {&resources_, [this] { return steps_.in_flight(); }, nodes};
+}
+
 void LocalSession::adopt_input(const Node& node) {
   const auto [resource, is_new] = resources_.declare(node);
   require(is_new, "{} has the name of another queue or input", node.label());
@@ -57,12 +67,12 @@ void LocalSession::adopt(const Node& node, std::vector<const Node*>& initializer
   }
   if (!is_variable) return;
 
-  // One that is shared keeps the value that it has.
+  // One that is shared keeps the value that it has, and a shell may be looking at any.
   std::optional<Fence> fence;
-  if (!is_new)
+  if (!is_new || stored.has_value())
     fence.emplace(std::vector{&*resource.variable}, Fence::Queues{}, Fence::Access::write);
   VariableCell& cell = resource.variable->cell;
-  if (!cell.value.has_value()) cell.replace(std::move(stored));
+  if (stored.has_value() && !cell.value.has_value()) cell.replace(std::move(stored));
   persistence_.changes().adopt(cell);
   const Node* initializer = cell.value.has_value() ? nullptr : initializer_of(node);
   if (initializer != nullptr) initializers.push_back(initializer);

@@ -44,6 +44,7 @@ class LocalSession final : public detail::SessionState {
   void adopt_new_nodes();
   void adopt(const Node& node, std::vector<const Node*>& initializers);
   void adopt_input(const Node& node);
+  ObservedSession observation();
 
   std::shared_ptr<Executable> compile(const Signature& signature, bool initializes);
   std::shared_ptr<Executable> executable_for(const Signature& signature);
@@ -67,6 +68,7 @@ class LocalSession final : public detail::SessionState {
   std::atomic<size_t> adopted_nodes_{0};
   /// Starts the asynchronous steps that must wait for new variables to be initialised.
   WorkerPool late_starter_{1};
+  Observatory::Entry observed_{runtime_state_.observatory, observation()};
 };
 
 }  // namespace actorflow

@@ -9,6 +9,7 @@
 #include "actors/session/persistence.hpp"
 
 #include "actors/state/fence.hpp"
+#include "ops/growing_layout.hpp"
 #include "schema/fail.hpp"
 #include "storage/stray_parts.hpp"
 
@@ -28,7 +29,9 @@ bool is_saved_variable(const Node& node) {
 }
 
 bool is_model_variable(const Node& node) {
-  return is_saved_variable(node) && !node.def.attrs.contains(attr::slot_of);
+  const Attrs& attrs = node.def.attrs;
+  return is_saved_variable(node) &&
+         (!attrs.contains(attr::slot_of) || attrs.contains(growing::index_attribute));
 }
 
 Tensor take(NamedTensors& tensors, const std::string& name) {

@@ -8,7 +8,8 @@ namespace actorflow {
 
 std::shared_ptr<detail::RuntimeState> detail::RuntimeState::create(const TaskName& task,
                                                                    int device_count, int threads,
-                                                                   size_t memory_limit) {
+                                                                   size_t memory_limit,
+                                                                   caf::actor_system* host) {
   constexpr int most = 1024;
   require(threads >= 0 && threads <= most, "the thread budget must be from 0 to {}, not {}", most,
           threads);
@@ -17,7 +18,8 @@ std::shared_ptr<detail::RuntimeState> detail::RuntimeState::create(const TaskNam
   register_file_kernels();
   if (threads == 0) threads = available_cores();
   if (memory_limit == 0) memory_limit = available_memory() / 4 * 3;
-  std::shared_ptr<RuntimeState> state{new RuntimeState, destroy_where_it_may_block<RuntimeState>};
+  std::shared_ptr<RuntimeState> state{new RuntimeState{host},
+                                      destroy_where_it_may_block<RuntimeState>};
   for (int i = 0; i < device_count; ++i) {
     state->devices.emplace_back(state->system, task.device(i), std::max(threads / device_count, 1),
                                 memory_limit / device_count);

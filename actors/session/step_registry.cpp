@@ -25,6 +25,13 @@ void StepRegistry::dismiss(Ticket ticket) {
   if (closed_ && steps_.empty()) emptied_.notify_all();
 }
 
+std::vector<std::shared_ptr<Step>> StepRegistry::in_flight() {
+  const std::lock_guard lock{mutex_};
+  std::vector<std::shared_ptr<Step>> steps{steps_.begin(), steps_.end()};
+  std::erase(steps, nullptr);
+  return steps;
+}
+
 void StepRegistry::begin_refusal() {
   const std::lock_guard lock{mutex_};
   ++refusals_;

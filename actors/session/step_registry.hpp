@@ -16,6 +16,7 @@ class StepRegistry {
   /// Throws if the session is closed or full. `step` may be null, for one that is yet to be made.
   Ticket admit(std::shared_ptr<Step> step, bool within_limit = true);
   void dismiss(Ticket ticket);
+  std::vector<std::shared_ptr<Step>> in_flight();
   /// For a refused step, whose callback `close` must wait for all the same.
   void begin_refusal();
   void end_refusal();

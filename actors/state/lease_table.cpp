@@ -37,6 +37,7 @@ void LeaseTable::grant_waiting() {
     waiting_.pop_front();
     ++holders_;
     exclusive_ = next.exclusive;
+    writes_ += exclusive_ ? 1 : 0;
     next.waiter->granted();
   }
 }

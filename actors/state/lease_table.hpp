@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "actors/messaging/address.hpp"
 
@@ -18,9 +19,14 @@ class LeaseTable {
     bool trains = false;
   };
   struct Release {};
+  /// Of the leases to write that it has granted.
+  struct CountWrites {
+    std::function<void(int64_t)> reply;
+  };
 
   void handle(Acquire request);
   void handle(Release /*message*/);
+  void handle(const CountWrites& request) const { request.reply(writes_); }
   void handle(Sweep /*message*/);
 
  private:
@@ -30,10 +36,12 @@ class LeaseTable {
   std::deque<Acquire> waiting_;
   /// False only if no prediction is waiting, which spares a search of a long line.
   bool predictions_may_wait_ = false;
+  int64_t writes_ = 0;
   int holders_ = 0;
   bool exclusive_ = false;
 };
 
-using VariableActor = Address<LeaseTable::Acquire, LeaseTable::Release, Sweep>;
+using VariableActor =
+    Address<LeaseTable::Acquire, LeaseTable::Release, LeaseTable::CountWrites, Sweep>;
 
 }  // namespace actorflow

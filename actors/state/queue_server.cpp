@@ -106,6 +106,11 @@ void QueueServer::handle(const Pause& request) {
   if (request.acknowledge) request.acknowledge();
 }
 
+void QueueServer::handle(const Describe& request) const {
+  request.reply({static_cast<int64_t>(buffer_.size()) + std::ssize(gathered_), spec_.capacity,
+                 std::ssize(enqueues_), std::ssize(dequeues_), closed_});
+}
+
 void QueueServer::handle(const Export& request) {
   request.reply(attempt([&] {
     Buffer whole = buffer_;

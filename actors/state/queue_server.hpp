@@ -101,6 +101,18 @@ class QueueServer {
     QueueClient* waiter;
   };
 
+  struct Status {
+    int64_t depth;
+    int64_t capacity;
+    /// The requests that wait.
+    int64_t enqueues;
+    int64_t dequeues;
+    bool is_closed;
+  };
+  struct Describe {
+    std::function<void(const Status&)> reply;
+  };
+
   QueueServer(std::string name, QueueSpec spec, RandomStream random,
               std::shared_ptr<BufferPool> pool);
 
@@ -117,6 +129,7 @@ class QueueServer {
   void handle(Attach request);
   void handle(Supply supply);
   void handle(Restart request);
+  void handle(const Describe& request) const;
   void handle(Sweep /*message*/);
 
  private:
@@ -166,6 +179,6 @@ using QueueActor =
     Address<QueueServer::Enqueue, QueueServer::Dequeue, QueueServer::Size, QueueServer::Close,
             QueueServer::Unlock, QueueServer::Reset, QueueServer::GiveBack, QueueServer::Pause,
             QueueServer::Export, QueueServer::Import, QueueServer::Attach, QueueServer::Supply,
-            QueueServer::Restart, Sweep>;
+            QueueServer::Restart, QueueServer::Describe, Sweep>;
 
 }  // namespace actorflow

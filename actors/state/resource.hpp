@@ -21,6 +21,8 @@ struct Resource {
   std::shared_ptr<QueueActor> queue{};
   /// Whether checkpoints leave it out.
   bool is_transient = false;
+  /// Whether it shares the actor of another variable.
+  bool is_slot = false;
 };
 
 }  // namespace actorflow

@@ -48,6 +48,7 @@ std::shared_ptr<Resource> Resources::start(const Node& node) {
   if (owner != resources_.end() && owner->second->variable) {
     entry.actor = owner->second->variable->actor;
     entry.rank = owner->second->variable->rank;
+    resource->is_slot = true;
   } else {
     entry.actor = spawn(runtime_.system, LeaseTable{});
     entry.rank = runtime_.next_rank++;
@@ -106,6 +107,11 @@ std::map<std::string, std::shared_ptr<InputReader>> Resources::inputs() {
 RandomSite& Resources::random_site(const std::string& name) {
   const std::lock_guard lock{mutex_};
   return random_sites_[name];
+}
+
+std::map<std::string, std::shared_ptr<Resource>> Resources::all() {
+  const std::lock_guard lock{mutex_};
+  return resources_;
 }
 
 std::vector<VariableEntry*> Resources::variables() {

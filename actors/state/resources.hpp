@@ -44,6 +44,7 @@ class Resources {
   std::shared_ptr<QueueActor> queue(const ResourceInfo& info);
   RandomSite& random_site(const std::string& name);
 
+  std::map<std::string, std::shared_ptr<Resource>> all();
   /// Those that checkpoints hold, in order of rank.
   std::vector<VariableEntry*> variables();
   /// Likewise, and without the mutexes.

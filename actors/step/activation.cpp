@@ -37,8 +37,9 @@ Activation::Activation(const Block& block) : block_{block}, slots_{block.initial
 }
 
 void Activation::prepare(Step& step, Owner& owner, uint64_t iteration) {
-  scene_ = {&step, slots_.data(), iteration,
-            step.exchange() != nullptr && step.exchange()->measures()};
+  scene_ = {
+      &step, slots_.data(), iteration,
+      step.record() != nullptr || (step.exchange() != nullptr && step.exchange()->measures())};
   owner_ = &owner;
   unfinished_.store(tasks_.size() + 1, std::memory_order_relaxed);
   for (const auto& task : tasks_) task->rearm();
@@ -70,16 +71,19 @@ bool Activation::try_start(Task& task) const {
     scene_.retire(unit.instructions[0], false);
     return false;
   }
+  step.active_tasks().add(task, step.record() != nullptr);
   try {
     task.start();
     return true;
   } catch (...) {
+    step.active_tasks().remove(task);
     step.fail(Error::from_current_exception());
     return false;
   }
 }
 
 void Activation::finished(Task& task) {
+  scene_.step->active_tasks().remove(task);
   size_t count = 0;
   std::vector<Task*> also_over;
   for (Task* over = &task; over != nullptr; ++count) {

@@ -64,6 +64,8 @@ class AsyncTask final : public Task, Applicant {
     leave();
   }
 
+  std::optional<Wait> wait() const override { return Wait{Wait::Kind::kernel, instruction().node}; }
+
  private:
   bool is_cancelled() const override { return step().is_cancelled(); }
   void granted() override { step().dispatch(*this, false); }

@@ -14,6 +14,7 @@ struct Parcel {
 /// What joins one piece of a step to the rest of it. Any thread may call it.
 class Exchange {
  public:
+  virtual uint64_t step_number() const = 0;
   virtual Inbox& inbox() = 0;
   /// Takes the tensors out of `parcels`. It never blocks or throws.
   virtual void send(std::span<Parcel> parcels) = 0;

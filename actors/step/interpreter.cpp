@@ -127,6 +127,12 @@ Specialization& Interpreter::specialize(size_t index, const Scene& scene) {
 
 void Interpreter::flush(const Scene& scene) {
   if (outbox_.empty()) return;
+  if (StepRecord* record = scene.step->record()) {
+    for (const Parcel& parcel : outbox_) {
+      record->add(TraceEvent::Kind::send, nullptr, nanoseconds_now(), parcel.key.channel,
+                  parcel.key.iteration);
+    }
+  }
   scene.step->exchange()->send(outbox_);
   outbox_.clear();
 }
@@ -147,11 +153,16 @@ bool Interpreter::perform_timed(size_t index, const Scene& scene) {
   perform(index, scene);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   was_quick_[index] = time < quick_enough;
-  if (scene.is_measured) {
-    scene.step->exchange()->measured(
-        instruction.node->def.name, time.count(),
-        {scene.slots + instruction.first_output, instruction.output_count});
+  if (!scene.is_measured) return true;
+  const std::span<const Tensor> outputs{scene.slots + instruction.first_output,
+                                        instruction.output_count};
+  if (StepRecord* record = scene.step->record()) {
+    record->add(TraceEvent::Kind::op, instruction.node,
+                std::chrono::nanoseconds{start.time_since_epoch()}.count());
+    record->offer(*instruction.node, outputs);
   }
+  if (Exchange* exchange = scene.step->exchange(); exchange != nullptr && exchange->measures())
+    exchange->measured(instruction.node->def.name, time.count(), outputs);
   return true;
 }
 

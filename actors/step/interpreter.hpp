@@ -13,6 +13,7 @@ struct Scene {
   Tensor* slots = nullptr;
   /// Tells an iteration from every other in the step; 0 outside loops.
   uint64_t iteration = 0;
+  /// For the placer, or for a trace.
   bool is_measured = false;
 
   /// That of iteration `number` of a loop that runs here.

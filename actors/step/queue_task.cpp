@@ -18,6 +18,10 @@ class QueueTask final : public Task, QueueClient {
     }
   }
 
+  std::optional<Wait> wait() const override {
+    return Wait{Wait::Kind::queue, &node(), unit().queue.get()};
+  }
+
  private:
   using Form = QueueServer::Dequeue::Form;
   using Sender = void (QueueTask::*)();

@@ -22,6 +22,9 @@ class ReceiveTask final : public Task, Applicant {
     if (--missing_ == 0) step().device().actor->send(LaneScheduler::Submit{this, 0, true});
   }
 
+  /// Those of a bundle all come from one device.
+  std::optional<Wait> wait() const override { return Wait{Wait::Kind::tensor, instruction().node}; }
+
  private:
   bool is_cancelled() const override { return false; }
   void granted() override { finished(); }
@@ -36,6 +39,10 @@ class ReceiveTask final : public Task, Applicant {
       step().fail(make_error(ErrorCode::internal, "{} was sent {}, not {}", receive.node->label(),
                              value->dtype(), info.dtype));
     } else {
+      if (StepRecord* record = step().record()) {
+        record->add(TraceEvent::Kind::receive, receive.node, started_at(), receive.channel,
+                    scene().iteration);
+      }
       scene().slots[receive.first_output] = *std::move(value);
       scene().retire(receive, true);
     }

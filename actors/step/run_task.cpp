@@ -26,7 +26,7 @@ class RunTask final : public Task, Applicant {
   using Task::Task;
 
   void start() override {
-    leases_held_ = 0;
+    leases_held_.store(0, relaxed);
     next_ = 0;
     used_team_ = false;
     request();
@@ -36,8 +36,13 @@ class RunTask final : public Task, Applicant {
     const RuntimeThread mark;
     const size_t count = unit().instructions.size();
     const size_t end = step().batches_ops() ? count : next_ + 1;
+    if (StepRecord* record = step().record(); record != nullptr && next_ == 0)
+      record->add(TraceEvent::Kind::mailbox_wait, unit().instructions[0].node, started_at());
+    const int64_t start = ActorGauge::watchers.load(relaxed) > 0 ? nanoseconds_now() : 0;
     const bool ok = step().exchange() == nullptr ? execute_until(end) : execute_in_piece(end);
     Device& device = step().device();
+    if (start != 0) device.busy_nanoseconds += nanoseconds_now() - start;
+    computing_.store(nullptr, relaxed);
     used_team_ = interpreter().take_used_team() || used_team_;
     if (used_team_ && !may_keep_team()) dismiss_team();
 
@@ -48,7 +53,18 @@ class RunTask final : public Task, Applicant {
     finish();
   }
 
+  std::optional<Wait> wait() const override {
+    if (const Node* node = computing_.load(relaxed)) return Wait{Wait::Kind::computing, node};
+    const Node* first = unit().instructions[0].node;
+    const size_t held = leases_held();
+    if (held == unit().leases.size()) return Wait{Wait::Kind::lane, first};
+    return Wait{Wait::Kind::lease, first, unit().leases[held].actor.get()};
+  }
+  size_t leases_held() const override { return leases_held_.load(relaxed); }
+
  private:
+  static constexpr auto relaxed = std::memory_order_relaxed;
+
   bool is_cancelled() const override {
     return next_ <= unit().commit_start && step().is_cancelled();
   }
@@ -59,8 +75,8 @@ class RunTask final : public Task, Applicant {
   }
 
   void granted() override {
-    if (leases_held_ < unit().leases.size()) {
-      ++leases_held_;
+    if (leases_held() < unit().leases.size()) {
+      leases_held_.store(leases_held() + 1, relaxed);
       request();
     } else {
       step().dispatch(*this, lanes_ > 1);
@@ -104,6 +120,7 @@ class RunTask final : public Task, Applicant {
   bool execute_until(size_t end) {
     try {
       for (; next_ < end; ++next_) {
+        computing_.store(unit().instructions[next_].node, relaxed);
         const bool cancelled = is_cancelled() || (next_ == unit().commit_start && !may_commit());
         if (!cancelled && next_ == unit().commit_start) begin_commit();
         if (cancelled || !interpreter().execute(next_, scene())) {
@@ -150,7 +167,8 @@ class RunTask final : public Task, Applicant {
     if (op == "AssignVariableOp") return;
     // Any copy is made now, while failing is harmless. The kernel will tell which rows it changes.
     static const Tensor no_rows{DType::int32, {0}};
-    const bool by_rows = op.starts_with("ResourceSparseApply") || op.starts_with("ResourceScatter");
+    const bool by_rows = op.starts_with("ResourceSparseApply") ||
+                         op.starts_with("ResourceScatter") || op == "GrowingApply";
     DeviceResources& device = step().device().resources;
     for (const InputBinding& input : update.inputs) {
       if (input.variable == nullptr || !input.may_write) continue;
@@ -160,7 +178,8 @@ class RunTask final : public Task, Applicant {
   }
 
   bool has_steady_cost_ = std::ranges::all_of(unit().instructions, has_steady_cost);
-  size_t leases_held_ = 0;
+  std::atomic<size_t> leases_held_{0};
+  std::atomic<const Node*> computing_{nullptr};
   int lanes_ = 1;
   size_t next_ = 0;
   bool used_team_ = false;

@@ -37,7 +37,10 @@ Error after_commit(const Error& error) {
 
 Step::Step(const Environment& environment, std::shared_ptr<Executable> executable,
            const Feeds& feeds, Exchange* exchange)
-    : environment_{environment}, executable_{std::move(executable)}, exchange_{exchange} {
+    : environment_{environment},
+      executable_{std::move(executable)},
+      exchange_{exchange},
+      number_{exchange != nullptr ? exchange->step_number() : 0} {
   for (size_t i = 0; i < feeds.size(); ++i)
     require_feed_fits(feeds[i].value, plan().signature.feeds[i]);
   root_ = executable_->take_activation();
@@ -46,6 +49,15 @@ Step::Step(const Environment& environment, std::shared_ptr<Executable> executabl
   for (size_t i = 0; i < plan().receipt_count; ++i) {
     receipts_.push_back(std::make_shared<std::atomic<bool>>(false));
   }
+  if (Tracer& tracer = environment.runtime.tracer; tracer.is_on())
+    record_ = tracer.admit(number(), device().name.to_string(), plan().graph);
+}
+
+uint64_t Step::number() {
+  uint64_t none = 0;
+  if (number_ == 0)
+    number_.compare_exchange_strong(none, environment_.runtime.observatory.next_step_number());
+  return number_;
 }
 
 Result<Tensors> Step::run(const RunOptions& options) {
@@ -195,6 +207,7 @@ void Step::ended(Activation& /*activation*/) {
       unit.queue->send(QueueServer::GiveBack{receipts_[*unit.receipt]});
   }
   executable_->give_back(std::move(root_));
+  if (record_) record_->has_ended = true;
 
   std::unique_lock lock{mutex_};
   result_ = std::move(result);

@@ -2,6 +2,7 @@
 
 #include <actorflow/session.hpp>
 
+#include "actors/step/active_tasks.hpp"
 #include "actors/step/executable.hpp"
 
 namespace actorflow {
@@ -40,8 +41,15 @@ class Step final : public std::enable_shared_from_this<Step>, Activation::Owner 
   /// From any thread. A step that has nothing left to cancel still succeeds.
   void cancel(const Error& reason);
 
+  /// For a piece, that of its whole step. Any other gets one when it is first asked.
+  uint64_t number();
+  StepPicture picture() const { return active_tasks_.picture(plan().root); }
+
   // For tasks.
 
+  ActiveTasks& active_tasks() { return active_tasks_; }
+  /// Null unless it is traced.
+  StepRecord* record() const { return record_.get(); }
   const Plan& plan() const { return executable_->plan(); }
 
   Device& device() const { return environment_.device; }
@@ -86,6 +94,9 @@ class Step final : public std::enable_shared_from_this<Step>, Activation::Owner 
   std::unique_ptr<Activation> root_;
   std::vector<Receipt> receipts_;
   std::shared_ptr<const Tensors> mutex_token_;
+  ActiveTasks active_tasks_;
+  std::shared_ptr<StepRecord> record_;
+  std::atomic<uint64_t> number_;
   std::atomic<bool> cancelled_{false};
   std::atomic<bool> committed_{false};
 

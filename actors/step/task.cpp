@@ -23,6 +23,10 @@ Tensors Task::take_inputs(size_t first) {
 void Task::finish_with(Result<Tensors> outputs) {
   if (outputs) {
     Tensors values = std::move(outputs).value();
+    if (StepRecord* record = step().record()) {
+      record->add(TraceEvent::Kind::wait, instruction().node, started_at());
+      record->offer(*instruction().node, values);
+    }
     std::ranges::move(values, scene().slots + instruction().first_output);
     scene().retire(instruction(), true);
   } else {

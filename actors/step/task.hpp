@@ -9,6 +9,16 @@ class Activation;
 /// One unit of a plan, as part of a step. A task serves one step at a time, and then another.
 class Task {
  public:
+  /// What a task that has started is held up by.
+  struct Wait {
+    enum class Kind { queue, lease, lane, tensor, kernel, computing };
+
+    Kind kind;
+    const Node* node;
+    /// Of the queue or the variable.
+    const void* actor = nullptr;
+  };
+
   Task(const Unit& unit, Activation& activation)
       : unit_{unit}, activation_{activation}, interpreter_{unit} {}
   Task(const Task&) = delete;
@@ -25,10 +35,16 @@ class Task {
   /// Computes, on a lane or on the step's caller.
   virtual void execute() {}
 
+  // From any thread, and so perhaps a moment late.
+  virtual std::optional<Wait> wait() const { return std::nullopt; }
+  virtual size_t leases_held() const { return 0; }
+
  protected:
   const Scene& scene() const;
   Step& step() const { return *scene().step; }
   Interpreter& interpreter() { return interpreter_; }
+  /// For a trace.
+  int64_t started_at() const { return activity_.since; }
   /// The task and its step may be gone when this returns.
   void finished();
 
@@ -43,6 +59,15 @@ class Task {
   void give_up();
 
  private:
+  friend class ActiveTasks;
+  struct Activity {
+    int64_t since = 0;
+    bool is_listed = false;
+    Task* previous = nullptr;
+    Task* next = nullptr;
+  };
+
+  Activity activity_;
   const Unit& unit_;
   Activation& activation_;
   Interpreter interpreter_;

@@ -25,7 +25,8 @@ def await_line(log: IO[str], *texts: str) -> None:
 
 def time_kills(binaries: Path, strategy: str, job: str, rounds: int) -> list[float]:
     with tempfile.TemporaryDirectory(dir=binaries.parent) as folder:
-        command = [binaries / "actorflow", "train", JOB, "--dir", folder, "--strategy", strategy]
+        command: list[str | Path] = [binaries / "actorflow", "train", JOB, "--dir", folder]
+        command += ["--strategy", strategy]
         command += ["--local-cluster=ps=1,worker=2", "--steps=1000000", "--checkpoint-every=10"]
         command += [f"--set=layers.1.units={UNITS}"]
         seconds = []

@@ -3,6 +3,8 @@
 #include <csignal>
 #include <thread>
 
+#include <actorflow/attachable.hpp>
+
 #include "apps/command/describe.hpp"
 #include "apps/command/json_line.hpp"
 #include "apps/command/own_program.hpp"
@@ -137,6 +139,12 @@ void serve(ClusterOptions options, bool quiet) {
     std::cerr << fmt::format("warning: {}: {}\n", name, message);
   };
   const Cluster cluster{options};
+  std::optional<Attachable> attachable;
+  // A folder that cannot be made is reported by the first save.
+  if (std::error_code error; !options.folder.empty()) {
+    std::filesystem::create_directories(options.folder, error);
+    if (!error) attachable.emplace(options.folder, cluster, options.on_warning);
+  }
   if (!quiet)
     std::cerr << fmt::format("{} is serving at {}\n", name, options.spec.address(*options.task));
   cluster.join(signals.token());

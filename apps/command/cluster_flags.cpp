@@ -21,20 +21,6 @@ auto parsed(const std::string& flag, const std::string& text, const Parse& parse
   }
 }
 
-template <class Target>
-CLI::Option* add_seconds(CLI::App& app, const std::string& flag, Target& target,
-                         const std::string& help) {
-  const auto store = [&target, flag](const std::string& text) {
-    double seconds = 0;
-    const char* end = text.data() + text.size();
-    const bool whole = std::from_chars(text.data(), end, seconds).ptr == end;
-    if (!whole || std::isnan(seconds) || seconds <= 0 || seconds > 1e9)
-      throw CLI::ValidationError{flag, "needs a number of seconds above 0, not \"" + text + "\""};
-    target = std::chrono::milliseconds{std::max<int64_t>(std::llround(1000 * seconds), 1)};
-  };
-  return app.add_option_function<std::string>(flag, store, help)->type_name("SECONDS");
-}
-
 std::map<std::string, int> parse_local_cluster(const std::string& text) {
   const auto reject = [&](const std::string& need) {
     throw CLI::ValidationError{"--local-cluster", "needs " + need + ", not \"" + text + "\""};
@@ -117,7 +103,10 @@ void take_variable(CLI::App& app, const std::string& flag) {
 void take_cluster(CLI::App& app, ClusterArguments& arguments) {
   for (const auto* flag : link_flags) take_variable(app, flag);
   if (!arguments.local.empty()) return;
-  for (const auto* flag : place_flags) take_variable(app, flag);
+  for (const std::string flag : place_flags) {
+    // The --listen of `serve` is for HTTP, and not for the task.
+    if (flag != "--listen" || app.get_name() != "serve") take_variable(app, flag);
+  }
   ClusterOptions& options = arguments.options;
   if (!options.spec.empty()) return;
   const std::optional<TfConfig> config = TfConfig::from_environment();

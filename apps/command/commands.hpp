@@ -46,7 +46,7 @@ struct RunArguments {
   std::string device = "cpu";
   std::string precision = "float32";
   ClusterArguments cluster;
-  /// For a local cluster's tasks.json.
+  /// For shells, and for a local cluster's tasks.json.
   std::string folder;
   bool compress = false;
   bool no_optimize = false;

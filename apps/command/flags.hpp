@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include <charconv>
+#include <chrono>
 #include <cmath>
 
 namespace actorflow::command {
@@ -29,6 +30,20 @@ CLI::Option* add_count(CLI::App& app, const std::string& flag, const std::string
     target = static_cast<Target>(parse_count(flag, text, least, most));
   };
   return app.add_option_function<std::string>(flag, store, help)->type_name(placeholder);
+}
+
+template <class Target>
+CLI::Option* add_seconds(CLI::App& app, const std::string& flag, Target& target,
+                         const std::string& help) {
+  const auto store = [&target, flag](const std::string& text) {
+    double seconds = 0;
+    const char* end = text.data() + text.size();
+    const bool whole = std::from_chars(text.data(), end, seconds).ptr == end;
+    if (!whole || std::isnan(seconds) || seconds <= 0 || seconds > 1e9)
+      throw CLI::ValidationError{flag, "needs a number of seconds above 0, not \"" + text + "\""};
+    target = std::chrono::milliseconds{std::max<int64_t>(std::llround(1000 * seconds), 1)};
+  };
+  return app.add_option_function<std::string>(flag, store, help)->type_name("SECONDS");
 }
 
 /// Bytes, or with K, M, G or T after the number, powers of 1024 of them.

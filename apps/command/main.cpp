@@ -8,6 +8,8 @@
 #include "apps/command/commands.hpp"
 #include "apps/command/data.hpp"
 #include "apps/command/flags.hpp"
+#include "apps/command/serve.hpp"
+#include "apps/command/shell_flags.hpp"
 #include "apps/command/table_flags.hpp"
 
 namespace actorflow::command {
@@ -104,6 +106,21 @@ void add_task(CLI::App& app, TrainArguments& arguments) {
       }));
 }
 
+void add_trace(CLI::App& app, std::optional<StepRange>& steps) {
+  const auto store = [&steps](const std::string& text) {
+    constexpr int64_t most_steps = 1000;
+    const size_t dash = text.find('-', 1);
+    const int64_t first = parse_count("--trace", text.substr(0, dash), 1, INT64_MAX / 2);
+    steps = {first, dash == std::string::npos
+                        ? first
+                        : parse_count("--trace", text.substr(dash + 1), first, INT64_MAX)};
+    if (steps->last - first >= most_steps)
+      throw CLI::ValidationError{"--trace", "takes up to 1000 steps"};
+  };
+  app.add_option_function<std::string>("--trace", store, "Record these steps in DIR/trace.json")
+      ->type_name("FIRST[-LAST]");
+}
+
 void add_train(CLI::App& app, TrainArguments& arguments) {
   CLI::App& train_app =
       *app.add_subcommand("train", "Train a model, resuming from its last checkpoint");
@@ -130,6 +147,7 @@ void add_train(CLI::App& app, TrainArguments& arguments) {
       ->allow_extra_args(false);
   train_app.add_flag("--check-numerics", options.check_numerics,
                      "Stop at the first NaN or infinity, and name the node that made it");
+  add_trace(train_app, options.trace);
   train_app.add_flag("--no-optimize{false}", options.optimize, "Only prune the graph");
   train_app.add_flag("--json", arguments.json,
                      "End with the results as one line of JSON on stdout");
@@ -254,9 +272,8 @@ void add_run(CLI::App& app, RunArguments& arguments) {
   add_path("--save-graph", "FILE", arguments.native_file,
            "Write it as a native graph, with its restored values");
   add_session_flags(run_app, arguments.cluster);
-  add_path("--dir", "DIR", arguments.folder, "Where a local cluster keeps tasks.json")
-      ->needs("--local-cluster")
-      ->group(cluster_group);
+  add_path("--dir", "DIR", arguments.folder,
+           "A folder for shells to attach through, and for tasks.json");
   run_app.add_flag("--compress", arguments.compress, "Send floats between tasks in 16 bits")
       ->group(cluster_group);
   run_app.add_flag("--placement", arguments.placement, "List the device of each node of the step");
@@ -301,13 +318,17 @@ int run(int argc, char** argv) {
   RunArguments run_arguments;
   CheckpointArguments checkpoint_arguments;
   DataArguments data_arguments;
+  ServeArguments serve_arguments;
+  ShellArguments shell_arguments;
   NodeArguments node_arguments;
   ControlArguments control_arguments;
   add_train(app, train_arguments);
   add_predict(app, predict_arguments);
+  add_serve(app, serve_arguments);
   add_run(app, run_arguments);
   add_checkpoint(app, checkpoint_arguments);
   add_data(app, data_arguments);
+  add_shell(app, shell_arguments);
   add_node(app, node_arguments);
   add_cluster(app, control_arguments);
   try {
@@ -318,7 +339,7 @@ int run(int argc, char** argv) {
     std::cerr << "error: " << usage_problem(app, error) << "\nRun with --help for usage.\n";
     return usage_status;
   }
-  if (!app.get_subcommands().empty()) return 0;
+  if (!app.get_subcommands().empty()) return shell_arguments.has_failed ? failure_status : 0;
   std::cerr << app.help();
   return usage_status;
 }

@@ -137,6 +137,7 @@ void ProgressDisplay::start(const TrainPlan& plan) {
 }
 
 void ProgressDisplay::step(const TrainProgress& progress) {
+  curve_.add(progress.step, progress.step_loss);
   // A tiny table has hundreds of epochs in a second.
   const bool is_epoch_shown =
       progress.ends_epoch && (progress.epoch <= 10 || progress.step == progress.last_step ||
@@ -168,6 +169,7 @@ void ProgressDisplay::report_input(const TrainResult& result) {
 }
 
 void ProgressDisplay::finish(const TrainResult& result) {
+  write(curve_.draw());
   if (result.step > result.resumed_from) report_input(result);
   const std::string saved =
       fmt::format("step {} is saved in {}", result.step, result.folder.string());

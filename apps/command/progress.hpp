@@ -5,6 +5,8 @@
 
 #include <actorflow/table_job.hpp>
 
+#include "apps/command/loss_curve.hpp"
+
 namespace actorflow::command {
 
 /// Tells on stderr how training goes: a line for each epoch and validation, and between them a
@@ -34,6 +36,7 @@ class ProgressDisplay {
   void report_input(const TrainResult& result);
 
   bool on_terminal_;
+  LossCurve curve_;
   Clock::time_point last_shown_ = Clock::now();
   Clock::time_point last_epoch_shown_ = Clock::now();
   std::mutex mutex_;

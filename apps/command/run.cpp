@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include <actorflow/array_files.hpp>
+#include <actorflow/attachable.hpp>
 #include <actorflow/session.hpp>
 
 #include "apps/command/commands.hpp"
@@ -159,6 +160,12 @@ class Runner {
                      .check_numerics = arguments_.check_numerics,
                      .soft_placement = true,
                      .on_warning = warn}};
+    std::optional<Attachable> attachable;
+    if (const std::string& folder = arguments_.folder; !folder.empty()) {
+      std::filesystem::create_directories(folder);
+      place.cluster ? attachable.emplace(folder, *place.cluster, warn)
+                    : attachable.emplace(folder, session.runtime(), warn);
+    }
     RunOptions options;
     if (arguments_.timeout > 0) {
       options = RunOptions::within(std::chrono::duration_cast<Clock::duration>(

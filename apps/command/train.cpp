@@ -53,6 +53,10 @@ class Chief {
   explicit Chief(TrainArguments arguments) : arguments_{std::move(arguments)} {
     TrainOptions& options = arguments_.options;
     options.stop = stop_.get_token();
+    options.attachable = true;
+    options.on_trace = [this](const std::filesystem::path& file, const std::string& summary) {
+      display_.note(summary + "the trace is in " + file.string());
+    };
     options.on_start = [this](const TrainPlan& plan) {
       has_started_ = true;
       display_.start(plan);

@@ -13,6 +13,7 @@ std::vector<KernelDef> control_flow_kernels();
 std::vector<KernelDef> convolution_kernels();
 std::vector<KernelDef> einsum_kernels();
 std::vector<KernelDef> gather_kernels();
+std::vector<KernelDef> growing_kernels();
 std::vector<KernelDef> example_kernels();
 std::vector<KernelDef> inverse_kernels();
 std::vector<KernelDef> linalg_kernels();
@@ -30,7 +31,9 @@ std::vector<KernelDef> select_kernels();
 std::vector<KernelDef> shape_kernels();
 std::vector<KernelDef> slicing_kernels();
 std::vector<KernelDef> string_kernels();
+std::vector<KernelDef> summary_kernels();
 std::vector<KernelDef> tensor_array_kernels();
+std::vector<KernelDef> trial_update_kernels();
 std::vector<KernelDef> unary_kernels();
 std::vector<KernelDef> update_kernels();
 std::vector<KernelDef> variable_kernels();
@@ -45,6 +48,7 @@ inline constexpr std::array kernel_families{
     convolution_kernels,
     einsum_kernels,
     gather_kernels,
+    growing_kernels,
     example_kernels,
     inverse_kernels,
     linalg_kernels,
@@ -62,7 +66,9 @@ inline constexpr std::array kernel_families{
     shape_kernels,
     slicing_kernels,
     string_kernels,
+    summary_kernels,
     tensor_array_kernels,
+    trial_update_kernels,
     unary_kernels,
     update_kernels,
     variable_kernels,

@@ -1,5 +1,7 @@
 // Each optimizer makes one pass over its variable and slots, or over the rows that are named. The
 // shape rule has checked those, so these kernels cannot fail.
+#include "kernels/cpu/updates.hpp"
+
 #include <cmath>
 
 #ifdef __SSE2__
@@ -29,20 +31,8 @@ class FlushSubnormals {
 #endif
 };
 
-struct Operands {
-  /// The variable, then its slots.
-  std::array<void*, 4> state{};
-  const void* gradient = nullptr;
-  /// In the order of the op's inputs.
-  std::array<double, 6> scalars{};
-  bool flag = false;
-};
-
-/// Updates `count` elements of the state from `at` on, by those of the gradient from `from` on.
-using UpdateLoop = void (*)(const Operands&, int64_t at, int64_t from, int64_t count);
-
 template <class T, auto MakeRule, size_t... Index>
-void update_loop(const Operands& operands, int64_t at, int64_t from, int64_t count) {
+void update_loop(const UpdateOperands& operands, int64_t at, int64_t from, int64_t count) {
   [[maybe_unused]] const FlushSubnormals flush;
   using Wide = std::conditional_t<is_half_v<T>, float, T>;
   const auto scalar = [&](size_t i) { return static_cast<Wide>(operands.scalars[i]); };
@@ -78,53 +68,31 @@ struct UpdateRule {
 
 class UpdateKernel {
  public:
-  UpdateKernel(const KernelSetup& setup, const UpdateRule& rule)
-      : loop_{rule.loop(setup.variable_type(0).dtype)},
-        gradient_input_{rule.gradient_input},
-        flag_{setup.attrs().get_or(rule.flag_name, rule.flag_default)} {
-    for (size_t i = 0; i < setup.input_count(); ++i) {
-      if (setup.dtype(i) == DType::resource) ++state_count_;
-      if (is_floating(setup.dtype(i)) && i != gradient_input_) scalar_inputs_.push_back(i);
-      is_sparse_ = is_sparse_ || is_integer(setup.dtype(i));
-    }
-  }
+  UpdateKernel(const KernelSetup& setup, const std::string& rule, bool is_sparse)
+      : update_{setup, rule}, is_sparse_{is_sparse} {}
 
   void operator()(KernelContext& c) const {
-    const Operands operands = collect(c);
-    const int64_t cost = 2 * state_count_;
+    const size_t indices = update_.gradient_input + 1;
+    UpdateOperands operands = update_.operands(c);
+    for (size_t i = 0; i < update_.state_count; ++i) {
+      operands.state[i] =
+          is_sparse_ ? KernelAccess::mutable_rows(c, i, c.input(indices)) : c.mutable_variable(i);
+    }
+    const auto cost = static_cast<int64_t>(2 * update_.state_count);
     if (!is_sparse_) {
       return c.parallel_for(c.variable(0).size(), cost, [&](int64_t begin, int64_t end) {
-        loop_(operands, begin, begin, end - begin);
+        update_.loop(operands, begin, begin, end - begin);
       });
     }
     const int64_t width = row_width(c.variable(0));
-    RowIndices{c.input(gradient_input_ + 1)}.for_each(c, cost * width, [&](int64_t i, int64_t row) {
-      loop_(operands, row * width, i * width, width);
+    RowIndices{c.input(indices)}.for_each(c, cost * width, [&](int64_t i, int64_t row) {
+      update_.loop(operands, row * width, i * width, width);
     });
   }
 
  private:
-  Operands collect(KernelContext& c) const {
-    Operands operands{.gradient = c.input(gradient_input_).data(), .flag = flag_};
-    for (int i = 0; i < state_count_; ++i) {
-      operands.state[i] = is_sparse_
-                              ? KernelAccess::mutable_rows(c, i, c.input(gradient_input_ + 1))
-                              : c.mutable_variable(i);
-    }
-    for (size_t i = 0; i < scalar_inputs_.size(); ++i) {
-      const Tensor& scalar = c.input(scalar_inputs_[i]);
-      operands.scalars[i] = dispatch(float_types + half_types, scalar.dtype(),
-                                     [&]<class T>() -> double { return scalar.values<T>()[0]; });
-    }
-    return operands;
-  }
-
-  UpdateLoop loop_;
-  size_t gradient_input_;
-  bool flag_;
-  bool is_sparse_ = false;
-  int state_count_ = 0;
-  std::vector<size_t> scalar_inputs_;
+  NodeUpdate update_;
+  bool is_sparse_;
 };
 
 constexpr auto gradient_descent = [](auto scalar, bool /*flag*/) {
@@ -224,10 +192,8 @@ constexpr auto ftrl = [](auto scalar, bool scaled) {
   };
 };
 
-}  // namespace
-
-std::vector<KernelDef> update_kernels() {
-  const std::vector<UpdateRule> rules{
+const std::vector<UpdateRule>& update_rules() {
+  static const std::vector<UpdateRule> rules{
       {"AdaMax", loop_of<3, ada_max>, 8},
       {"Adadelta", loop_of<3, adadelta>, 6},
       {"Adagrad", loop_of<2, adagrad>, 3, "update_slots", true},
@@ -241,13 +207,43 @@ std::vector<KernelDef> update_kernels() {
       {"Momentum", loop_of<2, momentum>, 3, "use_nesterov"},
       {"RMSProp", loop_of<3, rms_prop>, 7},
   };
+  return rules;
+}
+
+}  // namespace
+
+NodeUpdate::NodeUpdate(const KernelSetup& setup, std::string_view rule) {
+  const UpdateRule& found = *std::ranges::find(update_rules(), rule, &UpdateRule::name);
+  loop = found.loop(setup.variable_type(0).dtype);
+  gradient_input = found.gradient_input;
+  flag = setup.attrs().get_or(found.flag_name, found.flag_default);
+  while (setup.dtype(state_count) == DType::resource) ++state_count;
+  for (size_t i = state_count; i < setup.input_count(); ++i) {
+    if (is_floating(setup.dtype(i)) && i != gradient_input) scalar_inputs.push_back(i);
+  }
+}
+
+UpdateOperands NodeUpdate::operands(KernelContext& c) const {
+  UpdateOperands operands{.gradient = c.input(gradient_input).data(), .flag = flag};
+  for (size_t i = 0; i < scalar_inputs.size(); ++i) {
+    const Tensor& scalar = c.input(scalar_inputs[i]);
+    operands.scalars[i] = dispatch(float_types + half_types, scalar.dtype(),
+                                   [&]<class T>() -> double { return scalar.values<T>()[0]; });
+  }
+  return operands;
+}
+
+std::vector<KernelDef> update_kernels() {
   std::vector<KernelDef> kernels;
-  for (const UpdateRule& rule : rules) {
-    const KernelFactory factory = [rule](const KernelSetup& setup) -> Kernel {
-      return UpdateKernel{setup, rule};
+  for (const UpdateRule& rule : update_rules()) {
+    const auto factory = [&](bool is_sparse) -> KernelFactory {
+      return [name = rule.name, is_sparse](const KernelSetup& setup) -> Kernel {
+        return UpdateKernel{setup, name, is_sparse};
+      };
     };
-    kernels.push_back({"ResourceApply" + rule.name, factory});
-    if (rule.name != "AdaMax") kernels.push_back({"ResourceSparseApply" + rule.name, factory});
+    kernels.push_back({"ResourceApply" + rule.name, factory(false)});
+    if (rule.name != "AdaMax")
+      kernels.push_back({"ResourceSparseApply" + rule.name, factory(true)});
   }
   return kernels;
 }

@@ -14,6 +14,7 @@ std::vector<OpDef> einsum_ops();
 std::vector<OpDef> elementwise_ops();
 std::vector<OpDef> file_ops();
 std::vector<OpDef> gather_ops();
+std::vector<OpDef> growing_ops();
 std::vector<OpDef> example_ops();
 std::vector<OpDef> linalg_ops();
 std::vector<OpDef> list_ops();
@@ -28,6 +29,7 @@ std::vector<OpDef> search_ops();
 std::vector<OpDef> segment_ops();
 std::vector<OpDef> shape_ops();
 std::vector<OpDef> slicing_ops();
+std::vector<OpDef> summary_ops();
 std::vector<OpDef> tensor_array_ops();
 std::vector<OpDef> transfer_ops();
 std::vector<OpDef> unary_ops();
@@ -49,6 +51,7 @@ inline constexpr std::array op_families{
     elementwise_ops,
     file_ops,
     gather_ops,
+    growing_ops,
     example_ops,
     linalg_ops,
     list_ops,
@@ -63,6 +66,7 @@ inline constexpr std::array op_families{
     segment_ops,
     shape_ops,
     slicing_ops,
+    summary_ops,
     tensor_array_ops,
     transfer_ops,
     unary_ops,

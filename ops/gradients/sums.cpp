@@ -65,7 +65,8 @@ Output sum_of_gradients(const Outputs& terms) {
   Outputs values;
   if (!std::ranges::all_of(terms, is_sparse)) return add_n(terms);
   for (const Output& term : terms) {
-    indices.push_back(cast(sparse_rows_of(term)->indices, DType::int64));
+    const Output rows = sparse_rows_of(term)->indices;
+    indices.push_back(rows.dtype() == DType::string ? rows : cast(rows, DType::int64));
     values.push_back(sparse_rows_of(term)->values);
   }
   return densify({concat(indices, 0), concat(values, 0)}, terms[0].operation().input(2));
@@ -83,8 +84,9 @@ Output sum_of_live(const Output& x, const Outputs& terms) {
 }
 
 Output densify(const SparseRows& rows, const Output& row_count) {
-  return add_op("UnsortedSegmentSum", {rows.values, rows.indices, row_count},
-                {{attr::sparse_rows, true}});
+  // Rows that strings name have no dense form, so their node only holds the pair together.
+  const char* op = rows.indices.dtype() == DType::string ? "IdentityN" : "UnsortedSegmentSum";
+  return add_op(op, {rows.values, rows.indices, row_count}, {{attr::sparse_rows, true}});
 }
 
 std::optional<SparseRows> sparse_rows_of(const Output& gradient) {

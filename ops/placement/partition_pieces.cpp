@@ -61,10 +61,12 @@ PieceWriter::Channel PieceWriter::open_channel(size_t from, size_t to, NodeDef s
   send.name = fresh_name(about, "send");
   send.op = transfer::send;
   send.attrs = {{transfer::channel, channel}, {transfer::destination, static_cast<int64_t>(to)}};
-  NodeDef receive{
-      .name = fresh_name(about, "receive"),
-      .op = transfer::receive,
-      .attrs = {{transfer::channel, channel}, {"dtype", type.dtype}, {"shape", type.shape}}};
+  NodeDef receive{.name = fresh_name(about, "receive"),
+                  .op = transfer::receive,
+                  .attrs = {{transfer::channel, channel},
+                            {transfer::source, static_cast<int64_t>(from)},
+                            {"dtype", type.dtype},
+                            {"shape", type.shape}}};
   if (moment.loop != nullptr) {
     send.control_inputs.push_back(driver(from, moment.loop).tick);
     receive.control_inputs.push_back(driver(to, moment.loop).tick);

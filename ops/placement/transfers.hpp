@@ -17,6 +17,8 @@ inline bool is_op(std::string_view op) { return op == send || op == receive || o
 inline constexpr const char* channel = "_channel";
 /// On a `_Send`: the index of a device.
 inline constexpr const char* destination = "_destination";
+/// On a `_Recv`: likewise.
+inline constexpr const char* source = "_source";
 /// On a `_Send`: its tensor makes a lasting change somewhere before the step commits.
 inline constexpr const char* spends = "_spends";
 /// The `_Recv`s that have the same number here are sent at once, and so are awaited as one.

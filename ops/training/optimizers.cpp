@@ -5,6 +5,8 @@
 #include <actorflow/gradients.hpp>
 #include <actorflow/layers.hpp>
 
+#include "ops/add_variable.hpp"
+#include "ops/families/growing.hpp"
 #include "ops/families/variables.hpp"
 #include "ops/node.hpp"
 #include "ops/placement/scopes.hpp"
@@ -72,13 +74,18 @@ class StepBuilder {
   const Output& step() const { return step_; }
   const Output& rate() const { return rate_; }
 
-  /// The handle of a new slot of `variable`.
+  /// The handle of a new slot of `variable`, for the next `update`.
   Output slot(const Variable& variable, std::string_view name, double initial = 0) {
     const std::string prefix = name_prefix(graph_);
     const auto scope = independent_scope(graph_, prefix + variable.name() + "/");
     const auto place = placed_with(variable);
-    const Output value = nn::constant(initial)(graph_, variable.dtype(), variable.shape());
-    return graph_.variable(name, value, {.slot_of = variable}).handle();
+    Shape shape = variable.shape();
+    if (is_growing(variable)) shape.set(0, 0);
+    const Output value = nn::constant(initial)(graph_, variable.dtype(), shape);
+    slot_values_.push_back(initial);
+    return add_variable(graph_, name, {variable.dtype(), variable.shape()}, value,
+                        {.slot_of = variable})
+        .handle();
   }
 
   /// Adds the dense or the sparse op of `rule`, whose inputs are the variable's handle, `before`,
@@ -89,8 +96,13 @@ class StepBuilder {
     std::vector<Output> inputs{pair.variable.handle()};
     for (const Operand& operand : before) inputs.push_back(input_for(pair.variable, operand));
     std::optional<SparseRows> rows = sparse_rows_of(pair.gradient);
+    const bool grows = is_growing(pair.variable);
+    require(rows || !grows,
+            "the growing table \"{}\" can be trained only through lookups that are outside loops "
+            "and branches",
+            pair.variable.name());
     // Plain descent is linear in the gradient, so it can take a repeated row in parts.
-    if (rows && rule != "GradientDescent") {
+    if (rows && (grows || rule != "GradientDescent")) {
       const auto outside = enter_scopes(graph_, outside_);
       rows = merged(*rows);
     }
@@ -98,8 +110,11 @@ class StepBuilder {
     if (rows) inputs.push_back(rows->indices);
     for (const Operand& operand : after) inputs.push_back(input_for(pair.variable, operand));
     const auto place = placed_with(pair.variable);
-    updates_.push_back(graph_.add((rows ? "ResourceSparseApply" : "ResourceApply") + rule, inputs,
-                                  std::move(attrs)));
+    const std::string op = (rows ? "ResourceSparseApply" : "ResourceApply") + rule;
+    updates_.push_back(
+        grows ? growing_apply(pair.variable, rule, inputs, slot_values_, std::move(attrs))
+              : graph_.add(op, inputs, std::move(attrs)));
+    slot_values_.clear();
   }
 
   Operation finish() {
@@ -149,6 +164,7 @@ class StepBuilder {
   Output step_;
   Output rate_;
   std::map<std::pair<Edge, DType>, Output> casts_;
+  std::vector<double> slot_values_;
   std::vector<Operation> updates_;
 };
 

@@ -76,7 +76,7 @@ TEST_CASE_METHOD(SmallTable, "unseen categories are counted, and share a bucket 
   const Model model = Model::load(folder);
   CHECK(model.inputs() == Components{{"town", {DType::string, {}}}});
   const Predictions predictions =
-      model.predict({Tensor::of<std::string>({"t0", "t9", "new", "t0."})});
+      model.predict_columns({Tensor::of<std::string>({"t0", "t9", "new", "t0."})});
   const std::vector<double> chances = predictions.probabilities.to_vector<double>();
   CHECK(chances[1] > 0.98);
   CHECK(chances[3] < 0.02);
@@ -85,9 +85,10 @@ TEST_CASE_METHOD(SmallTable, "unseen categories are counted, and share a bucket 
   CHECK(predictions.unseen.columns.at("town").count == 2);
   CHECK(predictions.unseen.columns.at("town").resembles == "t0");
 
-  CHECK(model.predict({Tensor{DType::string, {0}}}).values.size() == 0);
-  CHECK_THROWS_WITH(model.predict({Tensor::of<double>({1})}), Contains("\"town\" must be string"));
-  CHECK_THROWS_WITH(model.predict({}), Contains("takes 1 inputs"));
+  CHECK(model.predict_columns({Tensor{DType::string, {0}}}).values.size() == 0);
+  CHECK_THROWS_WITH(model.predict_columns({Tensor::of<double>({1})}),
+                    Contains("\"town\" must be string"));
+  CHECK_THROWS_WITH(model.predict_columns({}), Contains("takes 1 inputs"));
 }
 
 TEST_CASE_METHOD(SmallTable, "predicted text is no formula, and numbers stay numbers",

@@ -35,6 +35,10 @@ std::string objection(int layer, bool installed, const std::string& header) {
   return installed && !standard && !header.starts_with("actorflow/") ? "it is not installed" : "";
 }
 
+bool is_for_caf_hosts(const fs::path& file) {
+  return file.filename() == "caf.hpp" || file.parent_path().filename() == "caf_backend";
+}
+
 TEST_CASE("the layering rules refuse what they should") {
   CHECK(objection(0, false, "actorflow/graph.hpp") != "");
   CHECK(objection(2, false, "kernels/team.hpp") != "");
@@ -56,6 +60,8 @@ TEST_CASE("each folder includes only from those above it") {
       std::smatch match;
       for (std::string line; std::getline(file, line);) {
         if (!line.starts_with('#') || !std::regex_search(line, match, directive)) continue;
+        // Only CAF programs include these: the opt-in header, and its example.
+        if (is_for_caf_hosts(entry.path()) && match.str(1).starts_with("caf/")) continue;
         INFO(entry.path() << ": " << line);
         CHECK(objection(layer, installed, match[1]) == "");
         ++includes;

@@ -63,6 +63,8 @@ class HostedSession {
   /// Its graph has only the nodes that declare resources.
   std::optional<LocalSession> state_;
   HostedSteps steps_{peers_};
+  Observatory::Entry observed_{detail::RuntimeAccess::state(node_.runtime()).observatory,
+                               steps_.observation()};
 };
 
 }  // namespace actorflow

@@ -111,6 +111,30 @@ void HostedSteps::lose(size_t task, const Error& reason) {
   }
 }
 
+ObservedSession HostedSteps::observation() {
+  const auto steps = [this] {
+    const std::lock_guard lock{mutex_};
+    std::vector<std::shared_ptr<Step>> running;
+    for (const auto& entry : runs_) {
+      if (std::shared_ptr<Step> step = entry.second->step()) running.push_back(std::move(step));
+    }
+    return running;
+  };
+  const auto nodes = [this] {
+    const std::lock_guard lock{mutex_};
+    std::vector<PlacedNode> placed;
+    for (const auto& entry : plans_) {
+      for (const auto& piece : entry.second->pieces) {
+        for (const Node* node : nodes_of(piece->executable->plan().graph))
+          placed.push_back({node->def.name, node->def.op, piece->environment.device.name});
+      }
+    }
+    return placed;
+  };
+  return {nullptr, steps, nodes,
+          [this](size_t device) { return peers_->name_of(peers_->task_of(device)); }};
+}
+
 void HostedSteps::close() {
   std::unique_lock lock{mutex_};
   closed_ = true;

@@ -17,6 +17,7 @@ class HostedSteps {
   void handle(WireMessage notice);
   /// Tells the master of the steps that need a task which is lost.
   void lose(size_t task, const Error& reason);
+  ObservedSession observation();
   /// Cancels the steps, and waits for them.
   void close();
 

@@ -36,6 +36,11 @@ void Peers::set_device_counts(const std::vector<int64_t>& counts) {
                            std::clamp<int64_t>(counts[task], 0, most_devices), task);
 }
 
+std::string Peers::name_of(size_t task) const {
+  if (node_.options().spec.empty()) return "local";
+  return TaskName::parse(names_.at(task)).job == "localhost" ? "client" : names_[task];
+}
+
 size_t Peers::number_of(size_t device) const {
   return device -
          (std::ranges::lower_bound(task_of_device_, task_of(device)) - task_of_device_.begin());

@@ -13,6 +13,8 @@ class Peers {
 
   uint64_t session() const { return session_; }
   std::vector<TaskName> tasks() const;
+  /// "JOB:INDEX", or "client".
+  std::string name_of(size_t task) const;
   size_t own_task() const { return own_; }
   const LinkPtr& master_link() const { return master_link_; }
 

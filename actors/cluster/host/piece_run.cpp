@@ -21,6 +21,11 @@ bool PieceRun::is_prepared() const {
   return piece_ != nullptr;
 }
 
+std::shared_ptr<Step> PieceRun::step() const {
+  const std::lock_guard lock{mutex_};
+  return step_;
+}
+
 bool PieceRun::uses_task(size_t task) const {
   const std::lock_guard lock{mutex_};
   return piece_ && piece_->peer_tasks.contains(task);

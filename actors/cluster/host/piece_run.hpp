@@ -36,6 +36,10 @@ class PieceRun final : public Exchange, public std::enable_shared_from_this<Piec
   bool is_prepared() const;
   bool uses_task(size_t task) const;
 
+  /// Null unless it is prepared and has not ended.
+  std::shared_ptr<Step> step() const;
+
+  uint64_t step_number() const override { return step_id_; }
   Inbox& inbox() override { return inbox_; }
   void send(std::span<Parcel> parcels) override;
   bool begin_commit() override;

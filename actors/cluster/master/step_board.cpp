@@ -84,6 +84,15 @@ void StepBoard::cancel(const FlightPtr& flight, const Error& reason) {
   update(flight, [&](ClusterStep& step) { step.fail(reason); });
 }
 
+bool StepBoard::cancel(uint64_t step, const Error& reason) {
+  for (const FlightPtr& flight : all_flights()) {
+    if (flight->id != step) continue;
+    cancel(flight, reason);
+    return true;
+  }
+  return false;
+}
+
 void StepBoard::launch(const std::shared_ptr<ClusterPlan>& plan, const Feeds& feeds,
                        const RunOptions& options, Ending ending, bool within_limit) {
   const auto flight = std::make_shared<Flight>(plan, std::move(ending));

@@ -20,6 +20,9 @@ class StepBoard : public std::enable_shared_from_this<StepBoard> {
   void handle(WireMessage notice);
   void lose(const Link& link, const Error& reason);
 
+  /// Returns whether it had a step of that number.
+  bool cancel(uint64_t step, const Error& reason);
+
   int64_t commits() const { return commits_; }
   /// It can happen only if the arbiter is lost.
   bool has_missed_commit(size_t device);

@@ -2,14 +2,17 @@
 #pragma once
 
 #include <actorflow/array_files.hpp>
+#include <actorflow/attachable.hpp>
 #include <actorflow/checkpoint.hpp>
 #include <actorflow/cluster.hpp>
 #include <actorflow/control_flow.hpp>
 #include <actorflow/data_tools.hpp>
 #include <actorflow/distribute.hpp>
+#include <actorflow/event_writer.hpp>
 #include <actorflow/functions.hpp>
 #include <actorflow/gradients.hpp>
 #include <actorflow/graph.hpp>
+#include <actorflow/growing_table.hpp>
 #include <actorflow/import.hpp>
 #include <actorflow/input.hpp>
 #include <actorflow/inspect.hpp>
@@ -21,6 +24,7 @@
 #include <actorflow/placement.hpp>
 #include <actorflow/session.hpp>
 #include <actorflow/strategy.hpp>
+#include <actorflow/summaries.hpp>
 #include <actorflow/table_job.hpp>
 #include <actorflow/tables.hpp>
 #include <actorflow/tensor_list.hpp>

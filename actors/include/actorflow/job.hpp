@@ -35,12 +35,20 @@ struct TrainProgress {
   int64_t records = 0;
   /// The mean over this epoch so far.
   double loss = 0;
+  /// That of this step's batch.
+  double step_loss = 0;
   /// Since this call of `train` made its first step.
   double examples_per_second = 0;
   double seconds_left = 0;
   /// Empty unless the model was validated after this step.
   Metrics validation;
   bool best_so_far = false;
+};
+
+/// Counted from 1, and both included.
+struct StepRange {
+  int64_t first = 0;
+  int64_t last = 0;
 };
 
 struct TrainOptions {
@@ -63,12 +71,18 @@ struct TrainOptions {
   bool check_numerics = false;
   /// Ends training after the current step, with a checkpoint.
   std::stop_token stop{};
+  /// Whether `actorflow shell` can attach through the job's folder.
+  bool attachable = false;
+  /// Steps to record in trace.json, in that folder.
+  std::optional<StepRange> trace{};
 
   std::function<void(const TrainPlan&)> on_start{};
   /// Called after every step.
   std::function<void(const TrainProgress&)> on_step{};
   /// Is told what an evaluator task found for the checkpoint of a step.
   std::function<void(int64_t step, const Metrics&)> on_evaluation{};
+  /// Is told of the trace, with a table of its costliest ops and its critical path.
+  std::function<void(const std::filesystem::path&, const std::string& summary)> on_trace{};
   WarningHandler on_warning{};
 };
 

@@ -7,7 +7,8 @@
 namespace actorflow {
 
 enum class TableTask { binary, multiclass, regression };
-enum class ColumnRole { numeric, categorical, label, ignore };
+/// A key is a category with no fixed list of values. It is never inferred.
+enum class ColumnRole { numeric, categorical, label, ignore, key };
 
 /// The enumerators' names.
 std::string_view to_string(TableTask task);

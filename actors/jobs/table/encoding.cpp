@@ -12,12 +12,14 @@ struct EncodedWidths {
   int64_t values = 0;
   int64_t marks = 0;
   int64_t ids = 0;
+  int64_t keys = 0;
 };
 
 EncodedWidths widths_of(const std::vector<FeatureEncoding>& features) {
   EncodedWidths widths;
   for (const FeatureEncoding& feature : features) {
     if (feature.column.role == ColumnRole::categorical) widths.ids += feature.column.width;
+    if (feature.column.role == ColumnRole::key) widths.keys += feature.column.width;
     for (const NumericEncoding& number : feature.numbers) {
       ++widths.values;
       widths.marks += number.scale.marks_missing ? 1 : 0;
@@ -107,7 +109,38 @@ Tensor encode_categories(const std::vector<FeatureEncoding>& features, const Ten
   return encoded;
 }
 
+Tensor encode_keys(const std::vector<FeatureEncoding>& features, const Tensors& raw,
+                   int64_t stride) {
+  const int64_t rows = raw[0].shape()[0];
+  Tensor encoded{DType::string, {rows, stride}};
+  const auto cells = encoded.mutable_values<std::string>();
+  int64_t place = 0;
+  for (size_t c = 0; c < features.size(); ++c) {
+    if (features[c].column.role != ColumnRole::key) continue;
+    const int64_t width = features[c].column.width;
+    const std::string prefix = std::to_string(c) + ':';
+    const auto texts = raw[c].values<std::string>();
+    for (int64_t cell = 0; cell < rows * width; ++cell)
+      cells[cell / width * stride + place + cell % width] = prefix + texts[cell];
+    place += width;
+  }
+  return encoded;
+}
+
 }  // namespace
+
+TableEncoding TableEncoding::declare(const TableSpec& spec) {
+  TableEncoding encoding{spec.description(), {.label = spec.label().name}, spec.reading.missing};
+  for (const ColumnSpec& column : spec.columns) encoding.layout.names.push_back(column.name);
+  for (const ColumnSpec& column : spec.features()) {
+    FeatureEncoding& feature = encoding.features.emplace_back(FeatureEncoding{column});
+    feature.categories.has_missing = true;
+    if (column.role == ColumnRole::numeric)
+      feature.numbers.assign(column.width, {{.unit = 1, .marks_missing = true}, {}});
+  }
+  encoding.label = {spec.label().name, spec.task, Vocabulary{spec.classes}};
+  return encoding;
+}
 
 TableEncoding TableEncoding::fit(const TableSpec& spec, int threads) {
   TableEncoding encoding{spec.description(), TableLayout::of(spec), spec.reading.missing};
@@ -124,7 +157,9 @@ TableEncoding TableEncoding::fit(const TableSpec& spec, int threads) {
   encoding.label = LabelEncoding::fit(spec, profile.columns.back());
   for (size_t c = 0; c < encoding.features.size(); ++c) {
     FeatureEncoding& feature = encoding.features[c];
-    feature.categories = fit_categories(profile.columns[c]);
+    feature.categories = feature.column.role == ColumnRole::key
+                             ? CategoricalEncoding{.has_missing = true}
+                             : fit_categories(profile.columns[c]);
     for (const NumberProfile& values : profile.columns[c].numbers) {
       const bool is_first = feature.numbers.empty();
       feature.least = is_first ? values.least : std::min(feature.least, values.least);
@@ -158,6 +193,7 @@ Components TableEncoding::encoded_components() const {
   if (widths.values > 0)
     components.push_back({"numbers", {DType::float32, {any, widths.values + widths.marks}}});
   if (widths.ids > 0) components.push_back({"categories", {DType::int32, {any, widths.ids}}});
+  if (widths.keys > 0) components.push_back({"keys", {DType::string, {any, widths.keys}}});
   return components;
 }
 
@@ -166,6 +202,7 @@ Tensors TableEncoding::encode(const Tensors& raw, UnseenValues* unseen) const {
   Tensors encoded;
   if (widths.values > 0) encoded.push_back(encode_numbers(features, raw, widths, unseen));
   if (widths.ids > 0) encoded.push_back(encode_categories(features, raw, widths.ids, unseen));
+  if (widths.keys > 0) encoded.push_back(encode_keys(features, raw, widths.keys));
   return encoded;
 }
 

@@ -40,6 +40,8 @@ struct FeatureEncoding {
 struct TableEncoding {
   /// Reads the training files once.
   static TableEncoding fit(const TableSpec& spec, int threads);
+  /// For a table with no files: numbers are scaled by asinh, and any column may be missing.
+  static TableEncoding declare(const TableSpec& spec);
   /// Nothing if the checkpoint is not of a table. Throws if a newer release wrote it.
   static std::optional<TableEncoding> restore(const Attrs& metadata);
   void store(Attrs& metadata) const;
@@ -49,7 +51,8 @@ struct TableEncoding {
   /// The names of those that some training row lacked.
   std::vector<std::string> optional_columns() const;
   /// Those that there are of "numbers" (the scaled values, and then 1 or 0 for each that may be
-  /// missing) and "categories" (ids, counted across all columns).
+  /// missing), "categories" (ids, counted across all columns) and "keys" (each text after its
+  /// column's number and a colon).
   Components encoded_components() const;
   /// From a batch that begins with `raw_columns`.
   Tensors encode(const Tensors& raw, UnseenValues* unseen = nullptr) const;

@@ -15,7 +15,9 @@ using Numbers = std::vector<double>;
 void store_feature(const FeatureEncoding& feature, const std::string& prefix, Attrs& metadata) {
   metadata.set(prefix + "name", feature.column.name);
   metadata.set(prefix + "width", feature.column.width);
-  if (feature.column.role == ColumnRole::categorical) {
+  if (feature.column.role == ColumnRole::key) {
+    metadata.set(prefix + "is_key", true);
+  } else if (feature.column.role == ColumnRole::categorical) {
     metadata.set(prefix + "seen", feature.categories.seen.words());
     metadata.set(prefix + "common", int64_t{feature.categories.common});
     metadata.set(prefix + "has_missing", feature.categories.has_missing);
@@ -33,6 +35,11 @@ void store_feature(const FeatureEncoding& feature, const std::string& prefix, At
 FeatureEncoding restore_feature(const std::string& prefix, const Attrs& metadata) {
   FeatureEncoding feature{{metadata.get<std::string>(prefix + "name"), ColumnRole::numeric,
                            metadata.get<int64_t>(prefix + "width")}};
+  if (metadata.contains(prefix + "is_key")) {
+    feature.column.role = ColumnRole::key;
+    feature.categories.has_missing = true;
+    return feature;
+  }
   if (metadata.contains(prefix + "seen")) {
     feature.column.role = ColumnRole::categorical;
     feature.categories = {Vocabulary{metadata.get<Texts>(prefix + "seen")},

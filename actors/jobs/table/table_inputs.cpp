@@ -13,13 +13,14 @@ constexpr double hidden_share = 0.02;
 }  // namespace
 
 TableInputs::TableInputs(const TableEncoding& encoding, const TableSpec& spec)
-    : embedding_units_{spec.embedding_units} {
+    : embedding_units_{spec.embedding_units}, key_options_{spec.keys} {
   nn::Embedding embedding{.units = embedding_units_, .name = "categories"};
   for (const FeatureEncoding& feature : encoding.features) {
     for (const NumericEncoding& number : feature.numbers) {
       bin_edges_.push_back(number.bin_edges);
       most_edges_ = std::max(most_edges_, number.bin_edges.size());
     }
+    if (feature.column.role == ColumnRole::key) key_count_ += feature.column.width;
     if (feature.column.role != ColumnRole::categorical) continue;
     unseen_ids_.insert(unseen_ids_.end(), feature.column.width,
                        static_cast<int32_t>(embedding.vocabulary));
@@ -32,7 +33,12 @@ Output TableInputs::operator()(const Outputs& encoded, bool training) {
   Outputs parts;
   if (!bin_edges_.empty()) parts.push_back(encoded.front());
   if (most_edges_ > 0) parts.push_back(through_bins(encoded.front()));
-  if (!unseen_ids_.empty()) parts.push_back(embedded(encoded.back(), training));
+  if (!unseen_ids_.empty())
+    parts.push_back(embedded(encoded[bin_edges_.empty() ? 0 : 1], training));
+  if (key_count_ > 0) {
+    if (!keys_) keys_ = {encoded.back().graph(), "keys", key_options_};
+    parts.push_back(reshape(keys_.lookup(encoded.back()), {any, key_count_ * key_options_.units}));
+  }
   return parts.size() == 1 ? parts[0] : concat(parts, 1);
 }
 

@@ -7,7 +7,8 @@
 namespace actorflow {
 
 /// What comes before a table job's layers: it makes one list of floats of each encoded row. That
-/// has the numbers, how far each has come through each of its bins, and the categories' embeddings.
+/// has the numbers, how far each has come through each of its bins, and the embeddings of the
+/// categories and the keys.
 class TableInputs {
  public:
   TableInputs(const TableEncoding& encoding, const TableSpec& spec);
@@ -25,6 +26,9 @@ class TableInputs {
   std::vector<int32_t> unseen_ids_;
   int64_t embedding_units_;
   std::function<Output(const Output&)> embedding_;
+  int64_t key_count_ = 0;
+  GrowingTableOptions key_options_;
+  GrowingTable keys_;
 };
 
 }  // namespace actorflow

@@ -12,7 +12,8 @@ namespace actorflow {
 namespace {
 
 constexpr std::array<std::string_view, 3> task_names{"binary", "multiclass", "regression"};
-constexpr std::array<std::string_view, 4> role_names{"numeric", "categorical", "label", "ignore"};
+constexpr std::array<std::string_view, 5> role_names{"numeric", "categorical", "label", "ignore",
+                                                     "key"};
 
 template <class Enum, size_t Count>
 Enum read_enum(const Settings& table, std::string_view key,
@@ -71,15 +72,62 @@ TableOptions read_reading(const Settings& table) {
   return options;
 }
 
+GrowingTableOptions read_keys(const Settings& keys, int64_t units) {
+  keys.allow({"units", "admit_after", "candidates", "max_keys", "max_age", "parts"});
+  const int64_t parts = read_bounded(keys, "parts", 1, most_partitions, 1);
+  return {
+      .key_dtype = DType::string,
+      .units = read_bounded(keys, "units", 1, 4096, units),
+      .admit_after = read_bounded(keys, "admit_after", 1, 0xffff, 1),
+      .candidates = read_bounded(keys, "candidates", 1, 1 << 30, GrowingTableOptions{}.candidates),
+      .max_keys = keys.has("max_keys") ? keys.integer("max_keys", parts) : 0,
+      .max_age = keys.has("max_age") ? keys.integer("max_age", 1) : 0,
+      .parts = parts};
+}
+
+/// What a table with no files must be told, since it cannot be fitted.
+void check_declarations(const Settings& table, const TableSpec& spec) {
+  const bool needs_classes = spec.train.empty() && spec.task != TableTask::regression;
+  if (table.has("classes") && !needs_classes)
+    table.reject("classes", "goes only with a task of classes that has no files to train on");
+  if (!spec.train.empty()) return;
+  if (std::ranges::count(spec.columns, ColumnRole::categorical, &ColumnSpec::role) > 0)
+    table.reject("train", "is missing, so each categorical column must have the type \"key\"");
+  if (!needs_classes) return;
+  const std::set<std::string> distinct{spec.classes.begin(), spec.classes.end()};
+  if (distinct.size() < 2 || distinct.size() < spec.classes.size() || distinct.contains("") ||
+      (spec.task == TableTask::binary && distinct.size() > 2)) {
+    table.reject("classes", "must list the label's values, each once, since train is missing");
+  }
+  if (table.has("positive")) table.reject("positive", "is the second of classes: leave it out");
+}
+
 }  // namespace
 
 std::string_view to_string(TableTask task) { return task_names.at(static_cast<size_t>(task)); }
 std::string_view to_string(ColumnRole role) { return role_names.at(static_cast<size_t>(role)); }
 
 TableSpec TableSpec::read(const Settings& table) {
-  table.allow({"train", "validation", "test", "columns", "task", "positive", "exact_classes",
-               "max_categories", "bins", "embedding_units", "embedding_partitions", "delimiter",
-               "decimal", "header", "title_lines", "missing", "skip_damaged", "max_record_bytes"});
+  table.allow({"train",
+               "validation",
+               "test",
+               "columns",
+               "task",
+               "positive",
+               "exact_classes",
+               "max_categories",
+               "bins",
+               "embedding_units",
+               "embedding_partitions",
+               "delimiter",
+               "decimal",
+               "header",
+               "title_lines",
+               "missing",
+               "skip_damaged",
+               "max_record_bytes",
+               "classes",
+               "keys"});
   TableSpec spec{
       .train = read_patterns(table, "train"),
       .validation = read_patterns(table, "validation"),
@@ -87,6 +135,7 @@ TableSpec TableSpec::read(const Settings& table) {
       .reading = read_reading(table),
       .columns = read_columns(table),
       .task = read_enum<TableTask>(table, "task", task_names),
+      .classes = table.texts("classes"),
       .positive = table.text("positive", ""),
       .exact_classes = table.boolean("exact_classes", false),
       .max_categories = read_bounded(table, "max_categories", 1, 1 << 24, default_max_categories),
@@ -94,7 +143,8 @@ TableSpec TableSpec::read(const Settings& table) {
       .embedding_units = read_bounded(table, "embedding_units", 1, 4096, 8),
       .embedding_partitions = read_bounded(table, "embedding_partitions", 1, most_partitions, 1),
       .place = table.place()};
-  if (spec.train.empty()) table.reject("train", "is missing");
+  spec.keys = read_keys(table.table("keys"), spec.embedding_units);
+  check_declarations(table, spec);
   if (table.has("positive") && spec.task != TableTask::binary)
     table.reject("positive", "goes only with the task \"binary\"");
   return spec;

@@ -1,6 +1,7 @@
 // The [data.table] of a job file.
 #pragma once
 
+#include <actorflow/growing_table.hpp>
 #include <actorflow/table_job.hpp>
 
 #include "actors/jobs/settings.hpp"
@@ -19,18 +20,20 @@ struct TableSpec {
   static TableSpec read(const Settings& table);
 
   const ColumnSpec& label() const;
-  /// The numeric and categorical columns, in order.
+  /// The numeric, categorical and key columns, in order.
   std::vector<ColumnSpec> features() const;
   /// What about it gives a checkpoint's encoding its meaning.
   std::string description() const;
 
-  /// Patterns. Only `train` cannot be empty.
+  /// Patterns. With none to train on, the model can learn only from a stream.
   std::vector<std::filesystem::path> train;
   std::vector<std::filesystem::path> validation;
   std::vector<std::filesystem::path> test;
   TableOptions reading;
   std::vector<ColumnSpec> columns;
   TableTask task = TableTask::regression;
+  /// Only where there are no files to find them in.
+  std::vector<std::string> classes{};
   /// Empty for the default.
   std::string positive;
   /// Whether the label's texts are classes as they are written, though they may be numbers.
@@ -39,6 +42,8 @@ struct TableSpec {
   int64_t bins = 0;
   int64_t embedding_units = 0;
   int64_t embedding_partitions = 1;
+  /// The one table of all the key columns.
+  GrowingTableOptions keys{};
   std::string place;
 };
 
