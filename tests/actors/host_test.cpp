@@ -87,7 +87,7 @@ TEST_CASE("a host's actors message variables, queues and steps in the host's own
     const caf::actor step = step_actor(session, {factor}, {total * factor});
     const auto number = [](int value) { return Tensor::scalar(value); };
 
-    self->send(variable, caf::put_atom::value, number(10));
+    caf::anon_send(variable, caf::put_atom::value, number(10));
     CHECK(ask<caf::ok_atom>(self, variable, caf::add_atom::value, number(5)) == "ok");
     CHECK(ask<Tensor>(self, variable, caf::get_atom::value) == number(15).to_string());
     CHECK(ask<Tensors>(self, step, Tensors{number(2)}) == number(30).to_string());
@@ -95,15 +95,15 @@ TEST_CASE("a host's actors message variables, queues and steps in the host's own
     CHECK_THAT(ask<caf::ok_atom>(self, variable, caf::put_atom::value, Tensor::scalar(1.5)),
                Contains("int32"));
 
-    for (int i = 0; i < 20; ++i) self->send(line, caf::put_atom::value, Tensors{number(i)});
-    self->send(line, caf::close_atom::value);
+    for (int i = 0; i < 20; ++i) caf::anon_send(line, caf::put_atom::value, Tensors{number(i)});
+    caf::anon_send(line, caf::close_atom::value);
     for (int i = 0; i < 20; ++i)
       CHECK(ask<Tensors>(self, line, caf::get_atom::value) == number(i).to_string());
     CHECK_THAT(ask<Tensors>(self, line, caf::get_atom::value), Contains("closed"));
 
     const caf::actor stuck =
         queue_actor(session, Queue::fifo(graph, "empty", {{DType::int32, {}}}, 1));
-    self->send(stuck, caf::get_atom::value);
+    caf::anon_send(stuck, caf::get_atom::value);
     self->send_exit(stuck, caf::exit_reason::user_shutdown);
   }
   CHECK(eventually([&] { return system.registry().running() == before; }));

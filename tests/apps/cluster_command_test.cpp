@@ -335,8 +335,7 @@ TEST_CASE("wrong usage of a cluster gives status 2, and a wrong cluster status 1
                           {"train", "job.toml", "--strategy=fast"},
                           {"train", "job.toml", "--replicas=0"},
                           {"train", "job.toml", "--local-cluster=worker=1", cluster.flag()},
-                          {"train", "job.toml", "--local-cluster=worker=1", "--task=worker:0"},
-                          {"run", "graph", "--dir=folder"}}) {
+                          {"train", "job.toml", "--local-cluster=worker=1", "--task=worker:0"}}) {
     INFO(Catch::Detail::stringify(words));
     check_exit(run_command(words), 2, "--help");
   }

@@ -46,7 +46,7 @@ double gradient_error(const OpRow& row, Knowledge knowledge) {
   Session session{built.graph};
   const Tensor weights =
       random_tensor(session.run(built.feeds, {built.output})[0].shape(), 7, 0.5, 1.5);
-  const Output loss = sum(built.output * built.graph.constant(weights));
+  const Output loss = sum(cast(built.output, DType::float64) * built.graph.constant(weights));
   const Outputs found = gradients(loss, built.inputs);
 
   double worst = 0;
