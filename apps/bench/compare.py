@@ -9,36 +9,16 @@ from typing import Any
 
 import cluster
 import recovery
+import steps
 from measure import Outcome, run
 
 HERE = Path(__file__).resolve().parent
-WORKLOADS = ["predict", "mlp", "cnn"]
 INPUT_WORKLOADS = ["examples", "csv"]
 JOB = HERE.parent / "examples" / "fashion_mlp.toml"
 
 
 def time_actorflow(binaries: Path, workload: str, seconds: float) -> Outcome:
     return run(binaries / "actorflow-bench", workload, "--seconds", seconds)
-
-
-def time_torch(workload: str, seconds: float) -> Outcome:
-    script = HERE / "torch_peer.py"
-    return run(sys.executable, script, workload, "--modes", "eager", "--seconds", seconds)
-
-
-def compare_step(binaries: Path, workload: str, rounds: int, seconds: float) -> None:
-    pairs = [
-        (time_actorflow(binaries, workload, seconds), time_torch(workload, seconds))
-        for _ in range(rounds)
-    ]
-    ours = statistics.median(mine.result["us"] for mine, _ in pairs)
-    theirs = statistics.median(peer.result["us"] for _, peer in pairs)
-    ratios = [mine.result["us"] / peer.result["us"] for mine, peer in pairs]
-    print(
-        f"{workload:<10}{ours:>14,.1f}{theirs:>14,.1f}{ours / theirs:>8.2f}"
-        f"   {min(ratios):.2f} to {max(ratios):.2f}   {pairs[0][1].result['peer']} eager",
-        flush=True,
-    )
 
 
 def compare_input(
@@ -80,13 +60,13 @@ def compare_inputs(binaries: Path, workloads: list[str], rounds: int, seconds: f
 
 def compare_job_loop(binaries: Path, rounds: int, seconds: float) -> None:
     """The whole default job, with input, validation and checkpoints, beside the bare mlp step."""
-    steps = [time_actorflow(binaries, "mlp", seconds).result]
+    timings = [time_actorflow(binaries, "mlp", seconds).result]
     jobs: list[Outcome] = []
     for _ in range(rounds):
         with tempfile.TemporaryDirectory(dir=binaries.parent) as folder:
             flags = ("--dir", folder, "--json")
             jobs.append(run(binaries / "actorflow", "train", JOB, *flags))
-        steps.append(time_actorflow(binaries, "mlp", seconds).result)
+        timings.append(time_actorflow(binaries, "mlp", seconds).result)
     rates = [job.result["examples_per_second"] for job in jobs]
     loop_rate = statistics.median(rates)
     print(
@@ -95,7 +75,7 @@ def compare_job_loop(binaries: Path, rounds: int, seconds: float) -> None:
     )
     # The job's rate has the machine's stalls in it. So has the mean step, but not the median one.
     for name, key in (("median", "us"), ("mean", "mean_us")):
-        bare = [step["batch"] * 1e6 / step[key] for step in steps]
+        bare = [step["batch"] * 1e6 / step[key] for step in timings]
         shares = [rate / statistics.mean(bare[i : i + 2]) for i, rate in enumerate(rates)]
         bare_rate = statistics.median(bare)
         print(
@@ -106,19 +86,26 @@ def compare_job_loop(binaries: Path, rounds: int, seconds: float) -> None:
 
 def main() -> None:
     on_cluster = {f"cluster-{workload}": workload for workload in cluster.WORKLOADS}
-    every = [*WORKLOADS, *INPUT_WORKLOADS, "job", "cluster", *on_cluster, "scaling", "recovery"]
+    every = [
+        *steps.WORKLOADS,
+        *INPUT_WORKLOADS,
+        "job",
+        "cluster",
+        *on_cluster,
+        "scaling",
+        "recovery",
+    ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", type=Path, help="the folder that holds actorflow-bench")
     parser.add_argument("--only", nargs="+", choices=every, metavar="WORKLOAD")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=2.0, help="for each timing")
+    parser.add_argument("--batch", type=int, help="in place of a step's usual batch size")
     args = parser.parse_args()
     chosen = args.only or every
 
-    if steps := [workload for workload in WORKLOADS if workload in chosen]:
-        print(f"{'workload':<10}{'actorflow us':>14}{'peer us':>14}{'ratio':>8}   rounds{'':9}peer")
-    for workload in steps:
-        compare_step(args.binaries, workload, args.rounds, args.seconds)
+    if whole := [workload for workload in steps.WORKLOADS if workload in chosen]:
+        steps.compare_steps(args.binaries, whole, args.rounds, args.seconds, args.batch)
     if inputs := [workload for workload in INPUT_WORKLOADS if workload in chosen]:
         compare_inputs(args.binaries, inputs, args.rounds, args.seconds)
     if "job" in chosen:

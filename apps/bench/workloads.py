@@ -14,19 +14,34 @@ import numpy as np
 Batch = tuple[np.ndarray, np.ndarray]
 Step = Callable[[Batch], object]
 
-BATCH = {"predict": 1, "mlp": 128, "cnn": 128, "lstm": 32, "ctr": 512}
+BATCH = {
+    "predict": 1,
+    "mlp": 128,
+    "cnn": 128,
+    "lstm": 32,
+    "ctr": 512,
+    "transformer": 16,
+    "resnet": 32,
+}
 DENSE = {
     "predict": [784, 256, 128, 10],
     "mlp": [784, 512, 256, 10],
-    "cnn": [
-        3136,
-        1024,
-        10,
-    ],  # after two 5x5 SAME convolutions (32, 64), each with ReLU and 2x2 max pooling
-    "ctr": [416, 256, 128, 1],  # after looking up FIELDS rows of a ROWS x WIDTH table
+    # After two 5x5 SAME convolutions (32, 64), each with ReLU and 2x2 max pooling.
+    "cnn": [3136, 1024, 10],
+    "lstm": [256, 256],
+    # After looking up FIELDS rows of a ROWS x WIDTH table.
+    "ctr": [416, 256, 128, 1],
+    # After an embedding and one pre-norm block, with GELU and no mask.
+    "transformer": [128, 256],
+    # After a 3x3 convolution, a residual block with batch norm for each of STAGES, and a mean.
+    "resnet": [64, 10],
 }
 VOCAB, EMBED, HIDDEN, LENGTH = 256, 64, 256, 64
 ROWS, WIDTH, FIELDS = 1_000_000, 16, 26
+MODEL, HEADS, INNER = 128, 4, 512
+# Channels in, channels out, stride.
+STAGES = [(16, 16, 1), (16, 32, 2), (32, 64, 2)]
+EPSILON = 1e-3
 ADAM_RATE, ADAGRAD_RATE = 1e-3, 1e-2
 
 
@@ -37,11 +52,14 @@ def batches(name: str, size: int, count: int = 16) -> list[Batch]:
         if name == "lstm":
             text = rng.integers(VOCAB, size=(LENGTH + 1, size))
             return text[:-1].copy(), text[1:].copy()
+        if name == "transformer":
+            text = rng.integers(VOCAB, size=(size, LENGTH + 1))
+            return text[:, :-1].copy(), text[:, 1:].copy()
         if name == "ctr":
             return rng.integers(ROWS, size=(size, FIELDS)), rng.integers(2, size=(size, 1)).astype(
                 np.float32
             )
-        shape = (size, 28, 28, 1) if name == "cnn" else (size, 784)
+        shape = {"cnn": (size, 28, 28, 1), "resnet": (size, 32, 32, 3)}.get(name, (size, 784))
         return rng.random(shape, np.float32), rng.integers(10, size=size)
 
     return [one() for _ in range(count)]
