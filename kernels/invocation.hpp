@@ -42,6 +42,8 @@ struct InputBinding {
   bool last_use = false;
   bool may_write = false;
   VariableCell* variable = nullptr;
+  /// In a loop, it has the same value in every iteration.
+  bool is_invariant = false;
 };
 
 struct detail::Invocation {
@@ -53,6 +55,8 @@ struct detail::Invocation {
   RandomStream random;
   /// Set by a kernel that used the whole thread budget.
   bool used_team = false;
+  /// If not 0, invariant inputs are as they were when this kernel last saw the same number.
+  uint64_t loop_entry = 0;
 };
 
 /// For the built-in kernels that wrap others, or that call a threaded library.

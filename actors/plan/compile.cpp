@@ -1,6 +1,9 @@
 // From a program's nodes to blocks of instructions.
+#include "actors/plan/fusion.hpp"
+#include "actors/plan/invariants.hpp"
 #include "actors/plan/releases.hpp"
 #include "actors/plan/schedule.hpp"
+#include "actors/plan/shortcuts.hpp"
 #include "actors/plan/survey.hpp"
 #include "ops/building/frames.hpp"
 #include "ops/placement/transfers.hpp"
@@ -50,6 +53,7 @@ struct Context {
   Plan& plan;
   const Survey& survey;
   Resources& resources;
+  bool fuses;
   Tensor token = Tensor::scalar(true);
 };
 
@@ -63,7 +67,7 @@ class BlockCompiler {
     compile_members();
     for (const Output& fetch : program.fetches) kept_.push_back(slots_.at(edge_of(fetch)));
     context_.plan.fetch_slots = kept_;
-    plan_releases(block_, kept_);
+    finish_block();
     return std::move(block_);
   }
 
@@ -85,7 +89,7 @@ class BlockCompiler {
     for (const Edge output : outputs_of(frame_)) {
       loop_->exits.push_back(kept_.emplace_back(slots_.at(output)));
     }
-    plan_releases(block_, kept_);
+    finish_block();
     loop_->body = std::move(block_);
     return std::move(loop_);
   }
@@ -100,6 +104,13 @@ class BlockCompiler {
 
     bool is_arrival() const { return member.node == nullptr && member.loop == nullptr; }
   };
+
+  void finish_block() {
+    if (context_.fuses) take_shortcuts(block_, kept_);
+    if (context_.fuses) std::ranges::for_each(block_.units, gather_fusions);
+    plan_releases(block_, kept_);
+    if (context_.fuses) std::ranges::for_each(block_.units, describe_fusions);
+  }
 
   uint32_t new_slot(Tensor initial = {}) {
     block_.initial_slots.push_back(std::move(initial));
@@ -235,7 +246,7 @@ class BlockCompiler {
     for (const auto& [info, writes] : survey_.conduct(member).variables) {
       const VariableEntry& variable = context_.resources.variable(*info);
       Lease& lease = leases[variable.rank];
-      lease = {variable.actor, lease.exclusive || writes};
+      lease = {variable.actor, lease.exclusive || writes, variable.standing};
     }
   }
 
@@ -319,6 +330,9 @@ class BlockCompiler {
         instruction_kind(node) == Kind::compute) {
       binding.variable = &context_.resources.variable(*resource).cell;
     }
+    binding.is_invariant = frame_ != nullptr && context_.fuses &&
+                           node.def.op.find("MatMul") != std::string::npos &&
+                           is_invariant(input, frame_, survey_);
     return binding;
   }
 
@@ -347,7 +361,7 @@ Plan Plan::compile(const Signature& signature, const Program& program, Resources
                    const PlanOptions& options) {
   const Survey survey{program, options};
   Plan plan{signature, program.graph};
-  Context context{plan, survey, resources};
+  Context context{plan, survey, resources, options.fuses && options.batch_ops};
   plan.root = BlockCompiler{context, nullptr}.compile_root(program);
   drop_repeats(plan.variables);
   drop_repeats(plan.queues);

@@ -20,6 +20,23 @@ struct Signature {
 
 struct Loop;
 
+/// Consecutive instructions that can be computed in one pass over their elements, with the same
+/// bits. Each can still be run by itself.
+struct Fusion {
+  struct Part {
+    /// Counted through `inputs`, and then the results of the parts.
+    std::vector<uint32_t> operands;
+    /// Whether anything else needs its result.
+    bool is_kept = false;
+  };
+
+  std::vector<Part> parts;
+  /// Those of the first part come first, in its order.
+  std::vector<InputBinding> inputs;
+  /// What the parts' guards ask of slots that they do not fill.
+  std::vector<uint32_t> guards;
+};
+
 struct Instruction {
   /// All but the first only route values, which the executor does by itself on any device.
   enum class Kind {
@@ -61,11 +78,16 @@ struct Instruction {
   /// If it makes a lasting change: the receipts of the dequeues that it follows, whose elements
   /// then cannot go back.
   std::vector<uint32_t> spends;
+  /// If it is the first of a fusion.
+  std::unique_ptr<const Fusion> fusion;
+  /// Whether it is one of the others.
+  bool is_fused = false;
 };
 
 struct Lease {
   std::shared_ptr<VariableActor> actor;
   bool exclusive = false;
+  std::shared_ptr<StandingLease> standing{};
 };
 
 /// What travels as one message.
@@ -135,6 +157,7 @@ struct PlanOptions {
   bool batch_ops = true;
   /// Whether the program is one device's piece of a step, and so may send and receive.
   bool is_piece = false;
+  bool fuses = false;
 };
 
 struct Plan {

@@ -38,6 +38,18 @@ Specialization::Specialization(const Instruction& instruction, const Tensor* slo
     inputs.push_back(info_now(node.inputs[i].info(), instruction.inputs[i], slots));
     input_shapes.push_back(shape_now(instruction.inputs[i], slots));
   }
+  build(instruction, inputs, threads);
+}
+
+Specialization::Specialization(const Instruction& instruction, std::span<const ValueInfo> inputs,
+                               int threads) {
+  for (const ValueInfo& input : inputs) input_shapes.push_back(input.shape);
+  build(instruction, inputs, threads);
+}
+
+void Specialization::build(const Instruction& instruction, std::span<const ValueInfo> inputs,
+                           int threads) {
+  const Node& node = *instruction.node;
   ShapeContext shapes{node.def, inputs};
   node.op->shape_rule(shapes);
   outputs = shapes.take_outputs();
@@ -71,16 +83,34 @@ bool Specialization::fits(const Instruction& instruction, const Tensor* slots) c
 
 Specialization& SpecializationCache::find(const Instruction& instruction, const Tensor* slots,
                                           int threads) {
-  constexpr size_t capacity = 4;
-  auto entry = std::ranges::find_if(
-      entries_, [&](const auto& known) { return known->fits(instruction, slots); });
-  if (entry == entries_.end()) {
-    auto fresh = std::make_unique<Specialization>(instruction, slots, threads);
-    if (entries_.size() == capacity) entries_.pop_back();
-    entry = entries_.insert(entries_.end(), std::move(fresh));
+  const auto ends_search = [&](const auto& known) {
+    return !known || known->fits(instruction, slots);
+  };
+  auto* entry = std::ranges::find_if(entries_, ends_search);
+  if (entry == entries_.end() || !*entry) {
+    if (entry == entries_.end()) --entry;
+    *entry = std::make_unique<Specialization>(instruction, slots, threads);
   }
   std::rotate(entries_.begin(), entry, entry + 1);
   return *entries_.front();
+}
+
+void SpecializationCache::prefetch_entry() const {
+  const auto* entry = reinterpret_cast<const std::byte*>(entries_.front().get());
+  if (entry == nullptr) return;
+  __builtin_prefetch(entry);
+  __builtin_prefetch(entry + 64);
+}
+
+void SpecializationCache::prefetch_contents() const {
+  const Specialization* entry = entries_.front().get();
+  if (entry == nullptr) return;
+  for (const Shape& shape : entry->input_shapes) __builtin_prefetch(&shape);
+  __builtin_prefetch(entry->input_shapes.data() + entry->input_shapes.size());
+  for (const ValueInfo& output : entry->outputs) {
+    __builtin_prefetch(&output.dtype);
+    __builtin_prefetch(&output.value);
+  }
 }
 
 }  // namespace actorflow

@@ -9,6 +9,8 @@ namespace actorflow {
 struct Specialization {
   /// For the tensors that are in `slots` now.
   Specialization(const Instruction& instruction, const Tensor* slots, int threads);
+  /// For tensors that need not exist.
+  Specialization(const Instruction& instruction, std::span<const ValueInfo> inputs, int threads);
   bool fits(const Instruction& instruction, const Tensor* slots) const;
 
   std::vector<Shape> input_shapes;
@@ -17,6 +19,9 @@ struct Specialization {
   std::vector<ValueInfo> outputs;
   Kernel kernel;
   AsyncKernel async_kernel;
+
+ private:
+  void build(const Instruction& instruction, std::span<const ValueInfo> inputs, int threads);
 };
 
 /// The few that an instruction used last, so that a short last batch costs nothing twice.
@@ -25,9 +30,14 @@ class SpecializationCache {
   /// Valid until the next call.
   Specialization& find(const Instruction& instruction, const Tensor* slots, int threads);
 
+  // A long run's kernels do not fit the processor's caches. These fetch the last one used, in two
+  // stages, since the first finds where the rest lies.
+  void prefetch_entry() const;
+  void prefetch_contents() const;
+
  private:
   /// Most recent first.
-  std::vector<std::unique_ptr<Specialization>> entries_;
+  std::array<std::unique_ptr<Specialization>, 4> entries_;
 };
 
 }  // namespace actorflow

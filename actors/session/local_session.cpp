@@ -116,7 +116,10 @@ InputStats LocalSession::input_stats(const std::string& input) {
 }
 
 std::shared_ptr<Executable> LocalSession::compile(const Signature& signature, bool initializes) {
-  const PlanOptions how{environment_.device.name, options().soft_placement, options().batch_ops};
+  const PlanOptions how{.device = environment_.device.name,
+                        .soft_placement = options().soft_placement,
+                        .batch_ops = options().batch_ops,
+                        .fuses = options().optimize && !options().check_numerics};
   return std::make_shared<Executable>(
       Plan::compile(signature, program_of(signature, initializes), resources_, how));
 }

@@ -6,6 +6,13 @@ namespace actorflow {
 
 void LeaseTable::handle(Acquire request) {
   if (request.waiter->is_cancelled()) return request.waiter->withdrawn();
+  if (request.exclusive && standing_->close()) --holders_;
+  const bool is_uncontested =
+      !request.exclusive && waiting_.empty() && (holders_ == 0 || !exclusive_);
+  if (is_uncontested && standing_->open()) {
+    ++holders_;
+    exclusive_ = false;
+  }
   waiting_.push_back(request);
   predictions_may_wait_ = predictions_may_wait_ || !request.trains;
   grant_waiting();

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "actors/messaging/address.hpp"
+#include "actors/state/standing_lease.hpp"
 
 namespace actorflow {
 
@@ -24,6 +25,8 @@ class LeaseTable {
     std::function<void(int64_t)> reply;
   };
 
+  const std::shared_ptr<StandingLease>& standing() const { return standing_; }
+
   void handle(Acquire request);
   void handle(Release /*message*/);
   void handle(const CountWrites& request) const { request.reply(writes_); }
@@ -33,6 +36,7 @@ class LeaseTable {
   void let_predictions_pass();
   void grant_waiting();
 
+  std::shared_ptr<StandingLease> standing_ = std::make_shared<StandingLease>();
   std::deque<Acquire> waiting_;
   /// False only if no prediction is waiting, which spares a search of a long line.
   bool predictions_may_wait_ = false;

@@ -12,6 +12,8 @@ struct VariableEntry {
   /// Leases are taken in order of rank, so that no two steps can wait for each other.
   size_t rank = 0;
   VariableCell cell;
+  /// The actor's.
+  std::shared_ptr<StandingLease> standing{};
 };
 
 /// A variable, or else a queue or a mutex, which is a queue with room for one token.

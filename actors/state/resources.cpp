@@ -47,10 +47,13 @@ std::shared_ptr<Resource> Resources::start(const Node& node) {
   const auto owner = resources_.find(node.def.attrs.get_or<std::string>(attr::slot_of, ""));
   if (owner != resources_.end() && owner->second->variable) {
     entry.actor = owner->second->variable->actor;
+    entry.standing = owner->second->variable->standing;
     entry.rank = owner->second->variable->rank;
     resource->is_slot = true;
   } else {
-    entry.actor = spawn(runtime_.system, LeaseTable{});
+    LeaseTable leases;
+    entry.standing = leases.standing();
+    entry.actor = spawn(runtime_.system, std::move(leases));
     entry.rank = runtime_.next_rank++;
   }
   resource->variable = std::move(entry);

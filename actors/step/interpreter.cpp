@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "actors/step/fused_run.hpp"
 #include "actors/step/numerics.hpp"
 #include "actors/step/step.hpp"
 #include "schema/fail.hpp"
@@ -101,6 +102,7 @@ struct Interpreter::InnerLoop {
     for (size_t i = 0; i < instruction.inputs.size(); ++i) {
       slots[i] = outer.take(instruction.inputs[i]);
     }
+    ++body.loop_entries_;
     uint64_t number = 0;
     do {
       const Scene scene{outer.step, slots.data(), outer.inner_iteration(number++),
@@ -117,7 +119,10 @@ struct Interpreter::InnerLoop {
 };
 
 Interpreter::Interpreter(const Unit& unit)
-    : unit_{unit}, caches_(unit.instructions.size()), was_quick_(unit.instructions.size()) {}
+    : unit_{unit},
+      caches_(unit.instructions.size()),
+      fusions_(unit.instructions.size()),
+      was_quick_(unit.instructions.size()) {}
 Interpreter::~Interpreter() = default;
 
 Specialization& Interpreter::specialize(size_t index, const Scene& scene) {
@@ -168,6 +173,11 @@ bool Interpreter::perform_timed(size_t index, const Scene& scene) {
 
 bool Interpreter::perform(size_t index, const Scene& scene) {
   const Instruction& instruction = unit_.instructions[index];
+  if (instruction.fusion) has_fused_ = compute_fused(index, scene);
+  if (has_fused_ && (instruction.fusion || instruction.is_fused)) {
+    scene.retire(instruction, true);
+    return true;
+  }
   bool ran = !scene.is_dead(instruction);
   skipped_any_ |= !ran;
   if (instruction.kind == Kind::loop && !run_loop(index, scene)) return false;
@@ -205,9 +215,16 @@ bool Interpreter::perform(size_t index, const Scene& scene) {
 void Interpreter::compute(size_t index, const Scene& scene) {
   const Instruction& instruction = unit_.instructions[index];
   Step& step = *scene.step;
+  if (constexpr size_t ahead = 4; caches_.size() > 512 && index + 2 * ahead < caches_.size()) {
+    caches_[index + 2 * ahead].prefetch_entry();
+    caches_[index + ahead].prefetch_contents();
+    __builtin_prefetch(unit_.instructions[index + ahead].inputs.data());
+    __builtin_prefetch(unit_.instructions[index + ahead].releases.data());
+  }
   const Specialization& ready = specialize(index, scene);
   detail::Invocation invocation{&step.device().resources, scene.slots, instruction.inputs,
                                 scene.slots + instruction.first_output, ready.outputs};
+  invocation.loop_entry = loop_entries_;
   if (instruction.random != nullptr) invocation.random = step.draw(instruction, scene.iteration);
   std::optional<NumericsCheck> check;
   if (step.checks_numerics()) check.emplace(instruction, scene.slots);
@@ -220,6 +237,26 @@ void Interpreter::compute(size_t index, const Scene& scene) {
   }
   step.spend_input(instruction);
   if (check) check->require_finite_results();
+}
+
+bool Interpreter::compute_fused(size_t index, const Scene& scene) {
+  Step& step = *scene.step;
+  if (scene.is_measured) {
+    // These two look at each op's result.
+    const bool is_probed = step.record() != nullptr && step.record()->has_probe();
+    if (is_probed || (step.exchange() != nullptr && step.exchange()->measures())) return false;
+  }
+  std::unique_ptr<FusedRun>& fused = fusions_[index];
+  if (!fused) fused = std::make_unique<FusedRun>(std::span{unit_.instructions}.subspan(index));
+  detail::Invocation invocation{
+      .device = &step.device().resources, .slots = scene.slots, .loop_entry = loop_entries_};
+  try {
+    if (!fused->compute(invocation)) return false;
+  } catch (...) {
+    throw scene.blame(unit_.instructions[index], Error::from_current_exception());
+  }
+  used_team_ = used_team_ || invocation.used_team;
+  return true;
 }
 
 bool Interpreter::run_loop(size_t index, const Scene& scene) {

@@ -5,6 +5,7 @@
 
 namespace actorflow {
 
+class FusedRun;
 class Step;
 
 /// Where instructions execute.
@@ -70,11 +71,17 @@ class Interpreter {
   bool perform_timed(size_t index, const Scene& scene);
   void post(const Instruction& send, const Scene& scene);
   void compute(size_t index, const Scene& scene);
+  bool compute_fused(size_t index, const Scene& scene);
   bool run_loop(size_t index, const Scene& scene);
 
   const Unit& unit_;
   std::vector<SpecializationCache> caches_;
   std::map<size_t, std::unique_ptr<InnerLoop>> loops_;
+  std::vector<std::unique_ptr<FusedRun>> fusions_;
+  /// Whether the fusion that began last was computed whole.
+  bool has_fused_ = false;
+  /// If it is the body of a loop, how often that has been entered.
+  uint64_t loop_entries_ = 0;
   bool used_team_ = false;
   bool skipped_any_ = false;
   std::vector<Parcel> outbox_;

@@ -84,8 +84,11 @@ class RunTask final : public Task, Applicant {
   }
 
   void request() {
-    if (leases_held_ < unit().leases.size()) {
-      const Lease& lease = unit().leases[leases_held_];
+    for (size_t held = leases_held(); held < unit().leases.size();
+         leases_held_.store(++held, relaxed)) {
+      const Lease& lease = unit().leases[held];
+      has_joined_[held] = !lease.exclusive && lease.standing->join();
+      if (has_joined_[held]) continue;
       return lease.actor->send(LeaseTable::Acquire{this, lease.exclusive, step().plan().commits});
     }
     // The guess decides only what else may run meanwhile. Kernels split their work by its size.
@@ -101,7 +104,10 @@ class RunTask final : public Task, Applicant {
   }
 
   void finish() {
-    for (size_t i = 0; i < leases_held_; ++i) unit().leases[i].actor->send(LeaseTable::Release{});
+    for (size_t i = 0; i < leases_held_; ++i) {
+      const Lease& lease = unit().leases[i];
+      if (!has_joined_[i] || lease.standing->leave()) lease.actor->send(LeaseTable::Release{});
+    }
     finished();
   }
 
@@ -179,6 +185,8 @@ class RunTask final : public Task, Applicant {
 
   bool has_steady_cost_ = std::ranges::all_of(unit().instructions, has_steady_cost);
   std::atomic<size_t> leases_held_{0};
+  /// For each lease, whether it is a share of the standing one.
+  std::vector<bool> has_joined_ = std::vector<bool>(unit().leases.size());
   std::atomic<const Node*> computing_{nullptr};
   int lanes_ = 1;
   size_t next_ = 0;

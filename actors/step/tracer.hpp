@@ -44,6 +44,7 @@ class StepRecord {
   /// It ends now, on this thread.
   void add(TraceEvent::Kind kind, const Node* node, int64_t start, uint64_t channel = 0,
            uint64_t iteration = 0);
+  bool has_probe() const { return !probe_.empty(); }
   /// Keeps a copy of the output that the probe names, if it is one of these.
   void offer(const Node& node, std::span<const Tensor> outputs);
 

@@ -59,6 +59,21 @@ bool suits_onednn(const WindowAxis& axis) {
          std::max(axis.pad_before, axis.pad_after) < axis.span();
 }
 
+/// Empty if only the plain one will do.
+Kernel tuned_convolution(const Convolution& convolution, int threads) {
+  const Window& w = convolution.window;
+  if (!suits_onednn(w.rows) || !suits_onednn(w.columns)) return {};
+  if (suits_winograd(w)) return winograd_convolution(convolution, threads);
+  const bool is_pointwise = w.rows.size == 1 && w.columns.size == 1;
+  const bool is_strided = w.rows.stride > 1 || w.columns.stride > 1;
+  const bool is_product = is_pointwise && !is_strided && convolution.wanted != Role::filter;
+  if (!is_product && suits_patches(convolution)) return patch_convolution(convolution, threads);
+  if (is_pointwise && w.groups == 1) return pointwise_convolution(convolution, threads);
+  // For these, oneDNN 2.6 writes past the end of the working space that it asks for.
+  if (is_pointwise && is_strided) return {};
+  return onednn_convolution(convolution, threads);
+}
+
 KernelFactory convolution(Role wanted) {
   const auto make = [=]<class T>(const KernelSetup& setup) {
     const auto shape = [&](Role role) {
@@ -66,15 +81,14 @@ KernelFactory convolution(Role wanted) {
     };
     const Convolution problem{
         Window::of_convolution(setup.def(), shape(Role::images), shape(Role::filter)), wanted};
-    const bool tuned = std::is_same_v<T, float> && shape(Role::images).element_count() > 0 &&
-                       shape(Role::filter).element_count() > 0 &&
-                       suits_onednn(problem.window.rows) && suits_onednn(problem.window.columns);
+    const bool may_tune = std::is_same_v<T, float> && shape(Role::images).element_count() > 0 &&
+                          shape(Role::filter).element_count() > 0 &&
+                          shape(Role::result).element_count() > 0;
+    Kernel kernel = may_tune ? tuned_convolution(problem, setup.threads()) : Kernel{};
+    if (!kernel) kernel = plain_convolution<T>(problem, shape(wanted).element_count());
     ImagePorts ports{{Role::images, Role::result}, wanted != Role::filter};
     std::erase(ports.inputs, wanted);
-    return in_layout_of(setup,
-                        tuned ? onednn_convolution(problem, setup.threads())
-                              : plain_convolution<T>(problem, shape(wanted).element_count()),
-                        ports);
+    return in_layout_of(setup, std::move(kernel), ports);
   };
   return typed(float_types + Types<int32_t>{}, make, (wanted + 1) % 3);
 }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <actorflow/kernel.hpp>
-
+#include "kernels/cpu/producer.hpp"
 #include "ops/window.hpp"
 
 namespace actorflow::cpu {
@@ -12,11 +11,28 @@ struct Convolution {
   /// Also the position of that operand among an op's inputs.
   enum Role : size_t { images, filter, result };
 
+  /// In multiply-adds.
+  double work() const {
+    return static_cast<double>(window.output_shape().element_count()) *
+           static_cast<double>(window.rows.size * window.columns.size * window.input_channels) /
+           static_cast<double>(window.groups);
+  }
+
   Window window;
   Role wanted;
 };
 
-/// For float32 with channels last, and no size 0.
-Kernel onednn_convolution(const Convolution& convolution, int thread_budget);
+// These are for float32 with channels last, and no size 0. A filter's gradient takes no finisher.
+
+bool suits_winograd(const Window& window);
+Producer winograd_convolution(const Convolution& convolution, int thread_budget);
+
+bool suits_patches(const Convolution& convolution);
+Producer patch_convolution(const Convolution& convolution, int thread_budget);
+
+/// For a window of one pixel, with no padding and no groups.
+Producer pointwise_convolution(const Convolution& convolution, int thread_budget);
+
+Producer onednn_convolution(const Convolution& convolution, int thread_budget);
 
 }  // namespace actorflow::cpu

@@ -103,11 +103,11 @@ class OneDnnConvolution {
                                       : dnnl::reorder{operands_[Role::filter], packed_filter_};
   }
 
-  void operator()(KernelContext& c) {
+  void operator()(KernelContext& c, float* result, const Finisher* finish) {
     const TeamSize team{threads_};
     if (threads_ > 1) KernelAccess::invocation(c).used_team = true;
     for (size_t role = 0; role < operands_.size(); ++role) {
-      operands_[role].set_data_handle(role == wanted_ ? c.allocate(0)
+      operands_[role].set_data_handle(role == wanted_ ? result
                                                       : const_cast<void*>(c.input(role).data()));
     }
     const std::array borrowed{back(packed_filter_, c), back(scratchpad_, c)};
@@ -115,6 +115,8 @@ class OneDnnConvolution {
     primitive_.execute(stream_, arguments_);
     if (wanted_ == Role::filter) repack_.execute(stream_, packed_filter_, operands_[Role::filter]);
     stream_.wait();
+    const size_t bytes = operands_[wanted_].get_desc().get_size();
+    finish_whole(c, result, static_cast<int64_t>(bytes / sizeof(float)), finish);
   }
 
  private:
@@ -131,14 +133,11 @@ class OneDnnConvolution {
 
 }  // namespace
 
-Kernel onednn_convolution(const Convolution& convolution, int thread_budget) {
-  const Window& w = convolution.window;
-  const double work = static_cast<double>(w.output_shape().element_count()) *
-                      static_cast<double>(w.rows.size * w.columns.size * w.input_channels) /
-                      static_cast<double>(w.groups);
+Producer onednn_convolution(const Convolution& convolution, int thread_budget) {
   // With few channels in a group, it is the loads that take the time.
-  const double slowdown = w.groups > 1 ? 4 : 1;
-  return OneDnnConvolution{convolution, threads_for_products(work * slowdown, thread_budget)};
+  const double slowdown = convolution.window.groups > 1 ? 4 : 1;
+  const int threads = threads_for_products(convolution.work() * slowdown, thread_budget);
+  return {OneDnnConvolution{convolution, threads}};
 }
 
 }  // namespace actorflow::cpu

@@ -3,14 +3,37 @@
 #pragma once
 
 #include "kernels/cpu/family.hpp"
+#include "kernels/cpu/strided.hpp"
 
 namespace actorflow::cpu {
 
-/// `out` may be the same array as an input.
+/// `out` may be the same array as an input. An element's bits must not depend on its place in the
+/// array, since threads and fusions cut that anywhere.
 using UnaryLoop = std::function<void(const void* in, void* out, int64_t count)>;
 /// An input whose step is 0 is one element, repeated; otherwise its step is 1.
 using BinaryLoop = std::function<void(const void* a, int64_t a_step, const void* b, int64_t b_step,
                                       void* out, int64_t count)>;
+
+// A fusion finds the loops by these types.
+
+struct UnaryKernel {
+  void operator()(KernelContext& c) const;
+
+  UnaryLoop loop;
+  int64_t cost;
+  int64_t in_width;
+  int64_t out_width;
+};
+
+struct BinaryKernel {
+  void operator()(KernelContext& c) const;
+
+  BinaryLoop loop;
+  int64_t cost;
+  int64_t in_width;
+  int64_t out_width;
+  StridedWalk<3> walk;
+};
 
 /// `cost` is that of one element, as for `parallel_for`.
 Kernel unary_kernel(const KernelSetup& setup, UnaryLoop loop, int64_t cost);

@@ -45,8 +45,7 @@ void erfc_of_floats(const void* in, void* out, int64_t count) {
                              0.0203561048F, -0.0518682664F, 0.0525361619F, 0.382923614F,
                              0.99906054F,   -1.26546877F};
   constexpr int64_t block = 256;
-  // Eigen computes what precedes an aligned address by other code, which rounds differently.
-  alignas(64) std::array<float, block> powers;
+  std::array<float, block> powers;
   for (int64_t first = 0; first < count; first += block) {
     const float* x = static_cast<const float*>(in) + first;
     float* y = static_cast<float*>(out) + first;
@@ -57,7 +56,7 @@ void erfc_of_floats(const void* in, void* out, int64_t count) {
       for (const float term : terms) sum = sum * t + term;
       powers[i] = sum - x[i] * x[i];
     }
-    exponentiate(view(powers.data(), length));
+    assign_by_vectors(powers.data(), powers.data(), length, exponential);
     for (int64_t i = 0; i < length; ++i) {
       const float tail = 2 / (2 + std::abs(x[i])) * powers[i];
       y[i] = x[i] < 0 ? 2 - tail : tail;

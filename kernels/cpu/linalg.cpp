@@ -3,34 +3,23 @@
 
 #include "kernels/cpu/blocks.hpp"
 #include "kernels/cpu/eigen.hpp"
+#include "kernels/cpu/float_product.hpp"
 #include "kernels/cpu/nested.hpp"
-#include "kernels/cpu/strided.hpp"
 #include "kernels/invocation.hpp"
 #include "kernels/team.hpp"
 
 namespace actorflow::cpu {
 namespace {
 
-/// [m, k] times [k, n], either of which may be stored transposed.
-struct Product {
-  Product(const KernelSetup& setup, bool batched)
-      : transpose_a{setup.attrs().get_or(batched ? "adj_x" : "transpose_a", false)},
-        transpose_b{setup.attrs().get_or(batched ? "adj_y" : "transpose_b", false)},
-        conjugates{batched},
-        m{setup.outputs()[0].shape[-2]},
-        k{setup.shape(0)[transpose_a ? -2 : -1]},
-        n{setup.outputs()[0].shape[-1]} {}
-
-  double work() const { return static_cast<double>(m * k) * static_cast<double>(n); }
-
-  bool transpose_a;
-  bool transpose_b;
-  /// Whether an operand that is transposed is conjugated too.
-  bool conjugates;
-  int64_t m;
-  int64_t k;
-  int64_t n;
-};
+Product product_of(const KernelSetup& setup, bool batched) {
+  const bool transpose_a = setup.attrs().get_or(batched ? "adj_x" : "transpose_a", false);
+  return {transpose_a,
+          setup.attrs().get_or(batched ? "adj_y" : "transpose_b", false),
+          batched,
+          setup.outputs()[0].shape[-2],
+          setup.shape(0)[transpose_a ? -2 : -1],
+          setup.outputs()[0].shape[-1]};
+}
 
 struct Operands {
   const void* a;
@@ -104,17 +93,20 @@ RowProduct choose_rows(DType dtype, const Product& p, int64_t batches) {
 
 Shape batch_of(const Shape& shape) { return shape.slice(0, shape.rank() - 2); }
 
+StridedWalk<2> walk_batches(const KernelSetup& setup) {
+  const Shape batch = batch_of(setup.outputs()[0].shape);
+  return {batch,
+          {broadcast_strides(batch_of(setup.shape(0)), batch),
+           broadcast_strides(batch_of(setup.shape(1)), batch)}};
+}
+
 class ProductKernel {
  public:
-  ProductKernel(const KernelSetup& setup, bool batched)
-      : p_{setup, batched},
-        batches_{walk_batches(setup)},
-        element_size_{static_cast<int64_t>(size_of(setup.dtype(0)))} {
-    count_ = batches_.count();
-    // Products that share their right operand are one tall product.
-    if (!p_.transpose_a && batch_of(setup.shape(1)).element_count() == 1) {
-      p_.m *= std::exchange(count_, 1);
-    }
+  ProductKernel(const KernelSetup& setup, const Product& product, const StridedWalk<2>& batches)
+      : p_{product},
+        batches_{batches},
+        element_size_{static_cast<int64_t>(size_of(setup.dtype(0)))},
+        count_{batches.count()} {
     rows_ = choose_rows(setup.dtype(0), p_, count_);
     const int budget = setup.threads();
     const bool shares_out_evenly = count_ % budget == 0 || count_ >= 4 * budget;
@@ -140,13 +132,6 @@ class ProductKernel {
   }
 
  private:
-  static StridedWalk<2> walk_batches(const KernelSetup& setup) {
-    const Shape batch = batch_of(setup.outputs()[0].shape);
-    return {batch,
-            {broadcast_strides(batch_of(setup.shape(0)), batch),
-             broadcast_strides(batch_of(setup.shape(1)), batch)}};
-  }
-
   /// Computes the rows from `begin` to `end`, counted through all the products.
   void multiply(const Operands& whole, int64_t begin, int64_t end) const {
     if (count_ == 1) return rows_(p_, whole, begin, end);
@@ -167,7 +152,7 @@ class ProductKernel {
   Product p_;
   StridedWalk<2> batches_;
   int64_t element_size_;
-  int64_t count_ = 0;
+  int64_t count_;
   RowProduct rows_ = nullptr;
   /// If not 0, oneDNN splits each product over so many threads. Otherwise we share out the rows.
   int library_threads_ = 0;
@@ -175,7 +160,17 @@ class ProductKernel {
 
 KernelFactory product(bool batched) {
   return widened([batched](const KernelSetup& setup) -> Kernel {
-    return ProductKernel{setup, batched};
+    Product p = product_of(setup, batched);
+    StridedWalk<2> batches = walk_batches(setup);
+    // Products that share their right operand are one tall product.
+    if (!p.transpose_a && batch_of(setup.shape(1)).element_count() == 1) {
+      p.m *= std::exchange(batches, {Shape{}, {}}).count();
+    }
+    // Strips run along a row of the result. oneDNN has kernels for one that is all dot products.
+    const bool suits_strips = p.n > 1 && (p.m > 1 || !p.transpose_b) && p.work() >= 64;
+    if (setup.dtype(0) == DType::float32 && suits_strips && batches.count() > 0)
+      return float_product(p, batches, setup.threads());
+    return ProductKernel{setup, p, batches};
   });
 }
 

@@ -13,6 +13,8 @@ void gather_run(const T* from, const int64_t* numbers, int64_t count, int64_t wi
     return;
   }
   for (int64_t i = 0; i < count; ++i, to += width) {
+    if (i + rows_ahead < count && numbers[i + rows_ahead] >= 0)
+      prefetch_row(from + numbers[i + rows_ahead] * width, width * sizeof(T));
     if (numbers[i] < 0) {
       std::fill_n(to, width, T{});
     } else {

@@ -4,32 +4,13 @@
 
 #include <cmath>
 
-#ifdef __SSE2__
-#include <xmmintrin.h>
-#endif
-
+#include "kernels/cpu/rows.hpp"
+#include "kernels/cpu/subnormals.hpp"
 #include "kernels/cpu/variable_rows.hpp"
 #include "kernels/invocation.hpp"
 
 namespace actorflow::cpu {
 namespace {
-
-/// Decaying averages end up as subnormal numbers, on which x86 processors can be a hundred times
-/// slower. While this lives, the thread treats them as zero.
-class FlushSubnormals {
-#ifdef __SSE2__
- public:
-  FlushSubnormals() { _mm_setcsr(saved_ | flush_results | flush_operands); }
-  FlushSubnormals(const FlushSubnormals&) = delete;
-  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
-  ~FlushSubnormals() { _mm_setcsr(saved_); }
-
- private:
-  static constexpr unsigned flush_results = 0x8000;
-  static constexpr unsigned flush_operands = 0x40;
-  unsigned saved_ = _mm_getcsr();
-#endif
-};
 
 template <class T, auto MakeRule, size_t... Index>
 void update_loop(const UpdateOperands& operands, int64_t at, int64_t from, int64_t count) {
@@ -85,8 +66,17 @@ class UpdateKernel {
       });
     }
     const int64_t width = row_width(c.variable(0));
-    RowIndices{c.input(indices)}.for_each(c, cost * width, [&](int64_t i, int64_t row) {
-      update_.loop(operands, row * width, i * width, width);
+    const auto row_bytes = static_cast<int64_t>(width * size_of(c.variable(0).dtype()));
+    const RowIndices rows{c.input(indices)};
+    rows.for_each_batch(c, cost * width, [&](std::span<const int64_t> positions) {
+      [[maybe_unused]] const FlushSubnormals flush;
+      for (int64_t i = -rows_ahead; i < std::ssize(positions); ++i) {
+        for (size_t j = 0; j < update_.state_count && i + rows_ahead < std::ssize(positions); ++j) {
+          const int64_t row = rows[positions[i + rows_ahead]];
+          prefetch_row(static_cast<std::byte*>(operands.state[j]) + row * row_bytes, row_bytes);
+        }
+        if (i >= 0) update_.loop(operands, rows[positions[i]] * width, positions[i] * width, width);
+      }
     });
   }
 

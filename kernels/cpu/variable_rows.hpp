@@ -21,11 +21,26 @@ class RowIndices {
   /// order, so repeats neither race nor depend on timing. `cost` is that of one call.
   template <class Visit>
   void for_each(KernelContext& c, int64_t cost, const Visit& visit) const {
+    for_each_batch(c, cost, [&](std::span<const int64_t> positions) {
+      for (const int64_t i : positions) visit(i, (*this)[i]);
+    });
+  }
+
+  /// Likewise, with many of a thread's positions in each call, so that it can look ahead.
+  template <class Visit>
+  void for_each_batch(KernelContext& c, int64_t cost, const Visit& visit) const {
     constexpr int64_t classes = 64;
+    constexpr int64_t batch = 1024;
     c.parallel_for(classes, size_ * cost / classes, [&](int64_t begin, int64_t end) {
-      for (int64_t i = 0; i < size_; ++i) {
-        const int64_t row = (*this)[i];
-        if (row % classes >= begin && row % classes < end) visit(i, row);
+      std::array<int64_t, batch> own;
+      for (int64_t first = 0; first < size_; first += batch) {
+        size_t count = 0;
+        for (int64_t i = first; i < std::min(first + batch, size_); ++i) {
+          own[count] = i;
+          count += static_cast<uint64_t>(((*this)[i] & (classes - 1)) - begin) <
+                   static_cast<uint64_t>(end - begin);
+        }
+        visit(std::span<const int64_t>{own.data(), count});
       }
     });
   }

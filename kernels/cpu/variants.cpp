@@ -97,14 +97,18 @@ Tensor stack_rows(KernelContext& c, DType dtype, const Shape& shape, int64_t cou
   require(row.has_rank(), "cannot stack no items whose rank is unknown");
   for (int axis = 0; axis < row.rank(); ++axis) row.set(axis, std::max<int64_t>(row[axis], 0));
   Tensor stacked = c.temporary(dtype, Shape{count}.followed_by(row));
-  void* next = stacked.mutable_data();
+  Tensors items;
   for (int64_t i = 0; i < count; ++i) {
-    const Tensor one = item(i);
+    const Tensor& one = items.emplace_back(item(i));
     require(one.dtype() == dtype && one.shape() == row, "cannot stack {} {} with {} {}", dtype, row,
             one.dtype(), one.shape());
-    copy_elements(dtype, one.data(), next, one.size());
-    next = advance(next, dtype, one.size());
   }
+  void* first = stacked.mutable_data();
+  const int64_t size = row.element_count();
+  c.parallel_for(count, size, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      copy_elements(dtype, items[i].data(), advance(first, dtype, i * size), size);
+  });
   return stacked;
 }
 

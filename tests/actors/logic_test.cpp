@@ -29,6 +29,32 @@ struct Applicants {
   Logger d{'d', log};
 };
 
+TEST_CASE_METHOD(Applicants, "readers join a standing lease until a writer asks") {
+  LeaseTable table;
+  StandingLease& standing = *table.standing();
+  CHECK_FALSE(standing.join());
+  table.handle({&a, false});
+  table.handle(LeaseTable::Release{});
+  REQUIRE(standing.join());
+  CHECK_FALSE(standing.leave());
+  REQUIRE(standing.join());
+  REQUIRE(standing.join());
+
+  table.handle({&b, true});
+  table.handle({&c, false});
+  CHECK_FALSE(standing.join());
+  CHECK_FALSE(standing.leave());
+  CHECK(log == "a");
+  CHECK(standing.leave());
+  table.handle(LeaseTable::Release{});
+  CHECK(log == "ab");
+  CHECK_FALSE(standing.join());
+  table.handle(LeaseTable::Release{});
+  table.handle({&d, false});
+  CHECK(log == "abcd");
+  CHECK(standing.join());
+}
+
 TEST_CASE_METHOD(Applicants, "readers share a lease, and none passes a waiting writer") {
   LeaseTable table;
   table.handle({&a, false});

@@ -26,6 +26,7 @@ HostedSession::HostedSession(detail::ClusterState& node, const LinkPtr& master_l
       options_{.initialize = false,
                .runtime = node.runtime(),
                .batch_ops = open.fields.get<bool>("batch_ops"),
+               .optimize = open.fields.get<bool>("optimize"),
                .check_numerics = open.fields.get<bool>("check_numerics"),
                .on_warning = node.options().on_warning},
       folder_{open.fields.get<std::string>("folder")},
@@ -178,7 +179,10 @@ std::shared_ptr<const HostedPiece> HostedSession::compile(const GraphPiece& piec
   detail::RuntimeState& runtime = detail::RuntimeAccess::state(node_.runtime());
   Device& device = runtime.devices.at(peers_->number_of(piece.device));
   Resources& resources = state().resources();
-  const PlanOptions how{.device = device.name, .batch_ops = options_.batch_ops, .is_piece = true};
+  const PlanOptions how{.device = device.name,
+                        .batch_ops = options_.batch_ops,
+                        .is_piece = true,
+                        .fuses = options_.optimize && !options_.check_numerics};
   std::set<size_t> peer_tasks;
   for (const size_t peer : piece.peers) peer_tasks.insert(peers_->task_of(peer));
   peer_tasks.erase(peers_->own_task());

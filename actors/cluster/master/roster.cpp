@@ -70,6 +70,7 @@ void Roster::open(const Graph& graph, const SessionOptions& options) {
                      {"addresses", addresses},
                      {"folder", folder.empty() ? "" : std::filesystem::absolute(folder).string()},
                      {"batch_ops", options.batch_ops},
+                     {"optimize", options.optimize},
                      {"check_numerics", options.check_numerics}};
   Messages requests;
   for (size_t task = 0; task < seats_.size(); ++task)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "actors/plan/plan.hpp"
+
+namespace actorflow {
+
+/// Computes one fusion, and keeps its kernels for the few sets of shapes that it saw last.
+class FusedRun {
+ public:
+  /// The first of `instructions` begins the fusion.
+  explicit FusedRun(std::span<const Instruction> instructions)
+      : fusion_{*instructions[0].fusion},
+        parts_{instructions.first(fusion_.parts.size())},
+        results_(parts_.size()) {}
+
+  /// Fills the slots of the parts that are kept. Returns false, having done nothing, if the parts
+  /// must run one by one: some are dead, or wrong, or the shapes do not suit. Of `invocation`, it
+  /// needs the device, the slots and the loop's entry.
+  bool compute(detail::Invocation& invocation);
+
+ private:
+  struct Variant {
+    std::vector<Shape> input_shapes;
+    /// The slots whose elements mattered too, and what they were.
+    std::vector<std::pair<uint32_t, Tensor>> values;
+    std::vector<ValueInfo> results;
+    Kernel kernel;
+  };
+
+  bool fits(const Variant& variant, const Tensor* slots) const;
+  void build(Variant& variant, const Tensor* slots, int threads) const;
+
+  const Fusion& fusion_;
+  std::span<const Instruction> parts_;
+  /// Most recent first.
+  std::vector<std::unique_ptr<Variant>> variants_;
+  Tensors results_;
+};
+
+}  // namespace actorflow

@@ -1,0 +1,77 @@
+#include "kernels/cpu/float_product.hpp"
+
+#include "kernels/invocation.hpp"
+#include "kernels/team.hpp"
+
+namespace actorflow::cpu {
+namespace {
+
+class FloatProduct {
+ public:
+  FloatProduct(const Product& p, const StridedWalk<2>& batches, int budget)
+      : p_{p}, batches_{batches}, product_{p.m, p.k, p.n} {
+    const int64_t count = batches.count();
+    const int threads = threads_for_products(p.work() * static_cast<double>(count), budget);
+    const bool shares_out_evenly = count % threads == 0 || count >= 4 * threads;
+    shares_ = product_.share_out(shares_out_evenly ? 1 : threads);
+    cost_ = threads > 1 ? worth_a_thread : 0;
+    // Beside more rows, packing takes too little of the time to be worth the memory.
+    constexpr int64_t most_rows = 256;
+    may_keep_packed_ = count == 1 && p.m <= most_rows && shares_[0].rows.size() == p.m &&
+                       (p.m > most_strip_rows || p.transpose_b);
+  }
+
+  bool needs_result() const { return product_.needs_result(); }
+
+  void operator()(KernelContext& c, float* result, const Finisher* finish) {
+    MatrixProduct::Operands operands{{c.in<float>(0), p_.transpose_a ? p_.m : p_.k, p_.transpose_a},
+                                     {c.in<float>(1), p_.transpose_b ? p_.k : p_.n, p_.transpose_b},
+                                     result,
+                                     finish};
+    operands.goes_backwards = went_backwards_ = !went_backwards_;
+    const detail::Invocation& invocation = KernelAccess::invocation(c);
+    if (may_keep_packed_ && invocation.loop_entry != 0 && invocation.inputs[1].is_invariant) {
+      if (!packed_.has_value()) packed_ = c.temporary(DType::float32, {product_.packed_size()});
+      operands.packed = packed_.mutable_values<float>().data();
+      operands.packs = packed_in_ != invocation.loop_entry;
+    }
+    const int64_t shares = std::ssize(shares_);
+    c.parallel_for(batches_.count() * shares, cost_, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) multiply(operands, i / shares, shares_[i % shares]);
+    });
+    packed_in_ = invocation.loop_entry;
+  }
+
+ private:
+  void multiply(MatrixProduct::Operands operands, int64_t batch,
+                const MatrixProduct::Share& share) const {
+    if (batch == 0) return product_.multiply(operands, share);
+    batches_.visit(batch, batch + 1, [&](const auto& matrices, int64_t /*length*/) {
+      operands.a.data += matrices[0] * p_.m * p_.k;
+      operands.b.data += matrices[1] * p_.k * p_.n;
+    });
+    operands.first_offset = batch * p_.m * p_.n;
+    product_.multiply(operands, share);
+  }
+
+  Product p_;
+  StridedWalk<2> batches_;
+  MatrixProduct product_;
+  std::vector<MatrixProduct::Share> shares_;
+  int64_t cost_ = 0;
+  bool went_backwards_ = true;
+  bool may_keep_packed_ = false;
+  /// The right operand of a loop, which is packed in the first iteration alone.
+  Tensor packed_;
+  uint64_t packed_in_ = 0;
+};
+
+}  // namespace
+
+Producer float_product(const Product& product, const StridedWalk<2>& batches, int thread_budget) {
+  FloatProduct kernel{product, batches, thread_budget};
+  const bool needs_result = kernel.needs_result();
+  return {std::move(kernel), needs_result};
+}
+
+}  // namespace actorflow::cpu

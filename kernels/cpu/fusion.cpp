@@ -1,0 +1,288 @@
+// A fusion runs its parts' own loops, a tile at a time, so that their results stay in the cache.
+#include "kernels/fusion.hpp"
+
+#include <cstring>
+#include <set>
+
+#include "kernels/cpu/elementwise.hpp"
+#include "kernels/cpu/producer.hpp"
+#include "kernels/invocation.hpp"
+
+namespace actorflow {
+namespace cpu {
+namespace {
+
+constexpr size_t tile_bytes = 4096;
+constexpr size_t most_registers = 12;
+constexpr size_t most_values = 64;
+
+/// How an input is broadcast: element `i` of the result uses its element `i / repeat % period`.
+struct Spread {
+  /// Nothing if it is not that simple.
+  static std::optional<Spread> of(const Shape& input, const Shape& result) {
+    Spread spread;
+    bool has_ended = false;
+    for (int axis = 1; axis <= result.rank(); ++axis) {
+      const int64_t size = result[-axis];
+      if (size == 1) continue;
+      if (axis <= input.rank() && input[-axis] != 1) {
+        if (has_ended) return std::nullopt;
+        spread.period *= size;
+      } else if (spread.period == 1) {
+        spread.repeat *= size;
+      } else {
+        has_ended = true;
+      }
+    }
+    return spread;
+  }
+
+  int64_t repeat = 1;
+  int64_t period = 1;
+};
+
+/// One of a tile's operands. With a step of 0 it is one element, repeated.
+struct Run {
+  const void* data;
+  int64_t step;
+};
+
+/// Copies into `spare` only if the elements are not in one piece.
+template <class T>
+Run spread_out(const T* input, const Spread& spread, int64_t offset, int64_t count, T* spare) {
+  const auto [repeat, period] = spread;
+  if (repeat == 1) {
+    int64_t at = offset < period ? offset : offset % period;
+    if (at + count <= period) return {input + at, 1};
+    for (int64_t done = 0; done < count; done += period - std::exchange(at, 0)) {
+      std::copy_n(input + at, std::min(period - at, count - done), spare + done);
+    }
+    return {spare, 1};
+  }
+  if (period == 1) return {input, 0};
+  int64_t at = offset / repeat % period;
+  int64_t length = repeat - offset % repeat;
+  if (count <= length) return {input + at, 0};
+  for (int64_t done = 0; done < count; done += std::exchange(length, repeat)) {
+    std::fill_n(spare + done, std::min(length, count - done), input[at]);
+    at = at + 1 == period ? 0 : at + 1;
+  }
+  return {spare, 1};
+}
+
+template <class T>
+class FusedKernel {
+ public:
+  static Kernel build(std::span<const FusedPart> parts, std::span<const Shape> inputs,
+                      const Shape& result) {
+    FusedKernel kernel{inputs.size(), parts.size(), result.element_count()};
+    const bool suits = kernel.size_ > 0 && inputs.size() + parts.size() <= most_values &&
+                       kernel.add_steps(parts) && kernel.add_loads(inputs, result) &&
+                       kernel.assign_registers();
+    return suits ? Kernel{std::move(kernel)} : Kernel{};
+  }
+
+  void operator()(KernelContext& c) const {
+    Arrays arrays;
+    for (const Load& load : loads_) arrays.inputs[load.input] = c.in<T>(load.input);
+    for (const Store& store : stores_) arrays.outputs[store.value] = allocate(c, store);
+    if constexpr (std::is_same_v<T, float>) {
+      if (head_.produce) {
+        const Finisher finish = [this, &arrays](int64_t offset, int64_t count, const T* values) {
+          run(arrays, offset, count, values);
+        };
+        return head_.produce(c, head_space_ ? arrays.outputs[*head_space_] : nullptr, &finish);
+      }
+    }
+    c.parallel_for(size_, cost_,
+                   [&](int64_t begin, int64_t end) { run(arrays, begin, end - begin, nullptr); });
+  }
+
+ private:
+  static constexpr int64_t tile = tile_bytes / sizeof(T);
+
+  struct Step {
+    UnaryLoop unary{};
+    BinaryLoop binary{};
+    uint32_t first = 0;
+    uint32_t second = 0;
+    uint32_t value = 0;
+    /// Where a value that is not kept goes.
+    std::optional<size_t> spare{};
+  };
+  struct Load {
+    uint32_t input = 0;
+    Spread spread{};
+    size_t spare = 0;
+  };
+  struct Store {
+    uint32_t value = 0;
+    /// The inputs that are done with by the time that it is first written.
+    std::vector<size_t> reusable{};
+  };
+  /// By value.
+  struct Arrays {
+    std::array<const T*, most_values> inputs;
+    std::array<T*, most_values> outputs;
+  };
+
+  FusedKernel(size_t inputs, size_t parts, int64_t size)
+      : input_count_{static_cast<uint32_t>(inputs)}, last_use_(inputs + parts), size_{size} {}
+
+  bool add_steps(std::span<const FusedPart> parts) {
+    for (uint32_t value = input_count_; const FusedPart& part : parts) {
+      const auto& operands = part.operands;
+      if (part.is_kept) stores_.push_back({value});
+      if (const auto* head = part.kernel.target<Producer>()) {
+        head_ = *head;
+        head_inputs_ = operands.size();
+        if (head->needs_result) head_space_ = input_count_ + parts.size() - 1;
+        if (part.is_kept) head_space_ = value;
+      } else if (const auto* unary = part.kernel.target<UnaryKernel>()) {
+        add_step({unary->loop, {}, operands[0], operands[0], value}, unary->cost);
+      } else if (const auto* binary = part.kernel.target<BinaryKernel>()) {
+        add_step({{}, binary->loop, operands[0], operands[1], value}, binary->cost);
+      } else if (part.op == "AddN" && operands.size() > 1) {
+        for (size_t i = 1; i < operands.size(); ++i) {
+          add_step(
+              {{}, binary_loop<T>(std::plus{}), i == 1 ? operands[0] : value, operands[i], value},
+              1);
+        }
+      } else {
+        return false;
+      }
+      ++value;
+    }
+    // The last part would overwrite a head that a later step of the same part still needs.
+    if (head_space_ && *head_space_ != input_count_)
+      return *last_use_[input_count_] <= first_step_of(*head_space_);
+    return true;
+  }
+
+  void add_step(Step step, int64_t cost) {
+    last_use_[step.first] = last_use_[step.second] = steps_.size();
+    steps_.push_back(std::move(step));
+    cost_ += cost;
+  }
+
+  size_t first_step_of(uint32_t value) const {
+    return std::ranges::find(steps_, value, &Step::value) - steps_.begin();
+  }
+
+  bool add_loads(std::span<const Shape> inputs, const Shape& result) {
+    for (uint32_t input = 0; input < input_count_; ++input) {
+      if (!last_use_[input]) continue;
+      const std::optional<Spread> spread = Spread::of(inputs[input], result);
+      if (!spread) return false;
+      const bool is_whole = spread->period == size_;
+      loads_.push_back({input, *spread, is_whole || spread->period == 1 ? 0 : registers_++});
+      for (Store& store : stores_) {
+        if (is_whole && input >= head_inputs_ && store.value != head_space_ &&
+            *last_use_[input] <= first_step_of(store.value)) {
+          store.reusable.push_back(input);
+        }
+      }
+    }
+    return true;
+  }
+
+  bool assign_registers() {
+    std::vector<size_t> unused;
+    std::map<uint32_t, size_t> held;
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      Step& step = steps_[i];
+      for (const uint32_t operand : {step.first, step.second}) {
+        if (operand == step.value || last_use_[operand] != i || !held.contains(operand)) continue;
+        unused.push_back(held.extract(operand).mapped());
+      }
+      if (std::ranges::count(stores_, step.value, &Store::value) > 0) continue;
+      if (unused.empty()) unused.push_back(registers_++);
+      if (held.emplace(step.value, unused.back()).second) unused.pop_back();
+      step.spare = held.at(step.value);
+    }
+    return registers_ <= most_registers;
+  }
+
+  /// Once an output has taken an input, that is no longer exclusive, so no other takes it.
+  T* allocate(KernelContext& c, const Store& store) const {
+    const size_t port = store.value - input_count_;
+    const detail::Invocation& invocation = KernelAccess::invocation(c);
+    for (const size_t input : store.reusable) {
+      if (invocation.inputs[input].last_use && c.input(input).is_exclusive() &&
+          c.input(input).shape() == invocation.output_types[port].shape) {
+        return c.out<T>(port, {input});
+      }
+    }
+    return c.out<T>(port);
+  }
+
+  void run(const Arrays& arrays, int64_t offset, int64_t count, const T* head) const {
+    alignas(64) std::array<std::array<T, tile>, most_registers> spares;
+    std::array<Run, most_values> values;
+    for (int64_t done = 0; done < count; done += tile) {
+      const int64_t at = offset + done;
+      const int64_t length = std::min(tile, count - done);
+      if (head != nullptr) values[input_count_] = {head + done, 1};
+      for (const Load& load : loads_) {
+        values[load.input] = spread_out(arrays.inputs[load.input], load.spread, at, length,
+                                        spares[load.spare].data());
+      }
+      for (const Step& step : steps_) {
+        T* out = step.spare ? spares[*step.spare].data() : arrays.outputs[step.value] + at;
+        const Run a = values[step.first];
+        const Run b = values[step.second];
+        step.unary ? step.unary(a.data, out, length)
+                   : step.binary(a.data, a.step, b.data, b.step, out, length);
+        values[step.value] = {out, 1};
+      }
+    }
+  }
+
+  uint32_t input_count_;
+  /// For each value, the last step that reads it.
+  std::vector<std::optional<size_t>> last_use_;
+  int64_t size_;
+  int64_t cost_ = 0;
+  size_t registers_ = 0;
+  Producer head_;
+  size_t head_inputs_ = 0;
+  /// The value whose output the head works in.
+  std::optional<uint32_t> head_space_;
+  std::vector<Load> loads_;
+  std::vector<Step> steps_;
+  std::vector<Store> stores_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+FusionRole fusion_role(const Node& node) {
+  static const std::set<std::string_view> heads{"BatchMatMul", "BatchMatMulV2", "Conv2D",
+                                                "Conv2DBackpropInput", "MatMul"};
+  static const std::set<std::string_view> element_wise{
+      "Abs",          "Add",      "AddN",      "AddV2",        "BiasAdd",
+      "Cos",          "DivNoNan", "Elu",       "EluGrad",      "Erf",
+      "Erfc",         "Exp",      "Floor",     "LeakyRelu",    "LeakyReluGrad",
+      "Log",          "Log1p",    "Maximum",   "Minimum",      "Mul",
+      "MulNoNan",     "Neg",      "RealDiv",   "Reciprocal",   "ReciprocalGrad",
+      "Relu",         "Relu6",    "Relu6Grad", "ReluGrad",     "Rsqrt",
+      "RsqrtGrad",    "Selu",     "SeluGrad",  "Sigmoid",      "SigmoidGrad",
+      "Sign",         "Sin",      "Softplus",  "SoftplusGrad", "Softsign",
+      "SoftsignGrad", "Sqrt",     "SqrtGrad",  "Square",       "SquaredDifference",
+      "Sub",          "Tanh",     "TanhGrad"};
+  if (node.outputs.size() != 1) return FusionRole::none;
+  const DType dtype = node.outputs[0].dtype;
+  if (dtype == DType::float32 && heads.contains(node.def.op)) return FusionRole::head;
+  const bool is_float = dtype == DType::float32 || dtype == DType::float64;
+  return is_float && element_wise.contains(node.def.op) ? FusionRole::element_wise
+                                                        : FusionRole::none;
+}
+
+Kernel fuse_kernels(std::span<const FusedPart> parts, std::span<const Shape> inputs,
+                    const ValueInfo& result) {
+  return dispatch(float_types, result.dtype, [&]<class T>() {
+    return cpu::FusedKernel<T>::build(parts, inputs, result.shape);
+  });
+}
+
+}  // namespace actorflow

@@ -1,0 +1,204 @@
+#include "kernels/cpu/matrix/product.hpp"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "kernels/cpu/subnormals.hpp"
+
+namespace actorflow::cpu {
+namespace {
+
+/// A strip's left operand stays in the first cache, and a block of the right one in the second.
+constexpr int64_t most_depth = 288;
+constexpr int64_t block_floats = 48 * 1024;
+constexpr int64_t most_width = 1024;
+/// A transposed left operand is packed this many rows at a time, to use its cache lines whole.
+constexpr int64_t group_rows = 8 * most_strip_rows;
+/// What it costs to pack an element, in multiply-adds.
+constexpr double packing_cost = 10;
+
+int64_t parts_of(int64_t count, int64_t size) { return (count + size - 1) / size; }
+
+/// The size of equal parts of `count` that are multiples of `unit`, and about `most` at most.
+int64_t even_size(int64_t count, int64_t most, int64_t unit) {
+  return rounded_up(parts_of(count, parts_of(count, most)), unit);
+}
+
+/// Gives each strip [depth, most_strip_rows] floats. The last may be short.
+void pack_left(const MatrixView& a, int64_t rows, int64_t depth, float* to) {
+  constexpr int64_t ahead = 8;
+  const int64_t whole = rows / most_strip_rows * most_strip_rows;
+  const int64_t stride = a.stride;
+  const float* from = a.data;
+  for (int64_t step = 0; step < depth; ++step, from += stride, to += most_strip_rows) {
+    for (int64_t i = 0; i < rows + 15; i += 16) __builtin_prefetch(from + ahead * stride + i);
+    for (int64_t row = 0; row < whole; row += most_strip_rows) {
+      std::memcpy(to + row * depth, from + row, most_strip_rows * sizeof(float));
+    }
+    for (int64_t row = whole; row < rows; ++row) to[whole * depth + row - whole] = from[row];
+  }
+}
+
+/// Of a right operand that is not packed.
+constexpr int64_t rows_at_once = 8;
+
+/// A strip of one row, and a depth of `rows_at_once` at most. It is bound by its loads, and so
+/// makes no others than of `b` and `c`.
+void multiply_row(const Strip& strip) {
+  const float* __restrict b = strip.b;
+  float* __restrict c = strip.c;
+  const int64_t step = strip.b_step;
+  const int64_t columns = strip.columns;
+  if (!strip.adds) std::fill_n(c, columns, 0.0F);
+  std::array<float, rows_at_once> factors{};
+  for (int64_t i = 0; i < strip.depth; ++i) factors[i] = strip.a[i * strip.a_step];
+  if (strip.depth < rows_at_once) {
+    for (int64_t i = 0; i < strip.depth; ++i) {
+      for (int64_t j = 0; j < columns; ++j) c[j] += factors[i] * b[i * step + j];
+    }
+    return;
+  }
+  for (int64_t j = 0; j < columns; ++j) {
+    float sum = c[j];
+    for (int64_t i = 0; i < rows_at_once; ++i) sum += factors[i] * b[i * step + j];
+    c[j] = sum;
+  }
+}
+
+}  // namespace
+
+MatrixProduct::MatrixProduct(int64_t m, int64_t k, int64_t n, const StripKernel& kernel)
+    : kernel_{kernel},
+      m_{m},
+      k_{k},
+      n_{n},
+      block_depth_{std::min(k, even_size(k, most_depth, 4))},
+      block_width_{std::min(block_floats / block_depth_, most_width)} {}
+
+std::vector<MatrixProduct::Share> MatrixProduct::share_out(int threads) const {
+  int64_t height = m_;
+  int64_t width = n_;
+  double least = HUGE_VAL;
+  for (int64_t down = 1; down <= threads; ++down) {
+    const int64_t rows = rounded_up(parts_of(m_, down), 2);
+    const int64_t columns = rounded_up(parts_of(n_, threads / down), kernel_.panel_width);
+    const double cost = static_cast<double>(columns) * (static_cast<double>(rows) + packing_cost) +
+                        static_cast<double>(rows) * packing_cost / 2;
+    if (cost < least) std::tie(least, height, width) = std::tuple{cost, rows, columns};
+  }
+  std::vector<Share> shares;
+  for (int64_t row = 0; row < m_; row += height) {
+    for (int64_t column = 0; column < n_; column += width) {
+      shares.push_back({{row, std::min(row + height, m_)}, {column, std::min(column + width, n_)}});
+    }
+  }
+  return shares;
+}
+
+void MatrixProduct::multiply(const Operands& operands, const Share& share) const {
+  const bool is_flat = m_ == 1 || (m_ <= most_strip_rows && n_ % kernel_.lanes == 0);
+  if (is_flat && !operands.b.is_transposed) return multiply_unpacked(operands, share);
+  const int64_t width = even_size(share.columns.size(), block_width_, kernel_.panel_width);
+  const int64_t panel_floats = block_depth_ * width;
+  float* scratch =
+      thread_scratch(panel_floats + group_rows * block_depth_ + most_strip_rows * width);
+  for (int64_t column = share.columns.begin; column < share.columns.end; column += width) {
+    const Span columns{column, std::min(column + width, share.columns.end)};
+    for (int64_t top = 0; top < k_; top += block_depth_) {
+      const Span depth{top, std::min(top + block_depth_, k_)};
+      float* panels = scratch;
+      if (operands.packed != nullptr)
+        panels = operands.packed + top * (packed_size() / k_) + column * depth.size();
+      if (operands.packs) {
+        pack_panels(operands.b.from(top, column), depth.size(), columns.size(), kernel_.panel_width,
+                    panels);
+      }
+      multiply_block(operands, {share.rows, columns}, depth, panels, scratch + panel_floats);
+    }
+  }
+}
+
+void MatrixProduct::multiply_block(const Operands& operands, const Share& share, Span depth,
+                                   const float* panels, float* scratch) const {
+  const MatrixView& a = operands.a;
+  const bool finishes = operands.finish != nullptr && depth.end == k_;
+  Strip strip{.depth = depth.size(),
+              .columns = share.columns.size(),
+              .a_row = a.is_transposed ? 1 : a.stride,
+              .a_step = a.is_transposed ? most_strip_rows : 1,
+              .b = panels,
+              .b_step = kernel_.panel_width,
+              .b_panel = kernel_.panel_width * depth.size(),
+              .c = scratch + group_rows * block_depth_,
+              .c_row = operands.result != nullptr ? n_ : share.columns.size(),
+              .adds = depth.begin > 0};
+  for (int64_t row = share.rows.begin; row < share.rows.end; row += strip.rows) {
+    const int64_t remaining = share.rows.end - row;
+    const MatrixView left = a.from(row, depth.begin);
+    strip.rows = next_strip_rows(remaining);
+    strip.a = left.data;
+    if (a.is_transposed) {
+      const int64_t in_group = (row - share.rows.begin) % group_rows;
+      if (in_group == 0) pack_left(left, std::min(group_rows, remaining), strip.depth, scratch);
+      strip.rows = std::min(most_strip_rows, remaining);
+      strip.a = scratch + in_group * strip.depth;
+    }
+    const int64_t offset = operands.first_offset + row * n_ + share.columns.begin;
+    if (operands.result != nullptr) strip.c = operands.result + offset;
+    {
+      [[maybe_unused]] const FlushSubnormals flush;
+      kernel_.multiply(strip);
+    }
+    if (!finishes) continue;
+    if (strip.columns == n_) (*operands.finish)(offset, strip.rows * n_, strip.c);
+    for (int64_t i = 0; i < strip.rows && strip.columns < n_; ++i) {
+      (*operands.finish)(offset + i * n_, strip.columns, strip.c + i * strip.c_row);
+    }
+  }
+}
+
+/// So few rows use each element of `b` once, and it is read where it lies. Its rows are summed in
+/// sections, which can then be taken in either order.
+void MatrixProduct::multiply_unpacked(const Operands& operands, const Share& share) const {
+  const int64_t section_depth = std::max<int64_t>(rounded_up(parts_of(k_, 8), rows_at_once), 64);
+  const int64_t sections = parts_of(k_, section_depth);
+  const int64_t rows = share.rows.size();
+  const MatrixView& a = operands.a;
+  for (int64_t column = share.columns.begin; column < share.columns.end; column += most_width) {
+    const int64_t columns = std::min(most_width, share.columns.end - column);
+    const int64_t size = rows * columns;
+    float* sums = thread_scratch(sections * size);
+    Strip strip{.rows = rows,
+                .columns = columns,
+                .a_row = a.is_transposed ? 1 : a.stride,
+                .a_step = a.is_transposed ? a.stride : 1,
+                .b_step = operands.b.stride,
+                .b_panel = kernel_.panel_width,
+                .c_row = columns};
+    for (int64_t turn = 0; turn < sections; ++turn) {
+      [[maybe_unused]] const FlushSubnormals flush;
+      const int64_t section = operands.goes_backwards ? sections - 1 - turn : turn;
+      const int64_t first = section * section_depth;
+      strip.c = sums + section * size;
+      for (int64_t top = first; top < std::min(first + section_depth, k_); top += rows_at_once) {
+        strip.depth = std::min(rows_at_once, k_ - top);
+        strip.a = a.from(share.rows.begin, top).data;
+        strip.b = operands.b.from(top, column).data;
+        strip.adds = top > first;
+        rows == 1 ? multiply_row(strip) : kernel_.multiply(strip);
+      }
+    }
+    for (int64_t section = 1; section < sections; ++section) {
+      std::transform(sums, sums + size, sums + section * size, sums, std::plus{});
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      const int64_t offset = operands.first_offset + (share.rows.begin + row) * n_ + column;
+      if (operands.result != nullptr)
+        std::copy_n(sums + row * columns, columns, operands.result + offset);
+      if (operands.finish != nullptr) (*operands.finish)(offset, columns, sums + row * columns);
+    }
+  }
+}
+
+}  // namespace actorflow::cpu

@@ -1,0 +1,69 @@
+// A float32 matrix product, in blocks that stay in the caches. The order of its sums depends on the
+// sizes alone, and not on how it is shared out.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "kernels/cpu/matrix/packing.hpp"
+#include "kernels/cpu/matrix/strip.hpp"
+
+namespace actorflow::cpu {
+
+/// Is given `count` finished elements of a result, from `offset` on, while they are in the cache.
+using Finisher = std::function<void(int64_t offset, int64_t count, const float* values)>;
+
+struct Span {
+  int64_t size() const { return end - begin; }
+
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+/// [m, k] times [k, n], where none is 0.
+class MatrixProduct {
+ public:
+  struct Operands {
+    MatrixView a;
+    MatrixView b;
+    /// Dense. It may be null if there is a finisher, unless `needs_result`.
+    float* result = nullptr;
+    const Finisher* finish = nullptr;
+    /// If not null, it holds `b` as a product of these sizes packs it, or is to with `packs`.
+    float* packed = nullptr;
+    bool packs = true;
+    /// Where this product begins in the result.
+    int64_t first_offset = 0;
+    /// For a caller that comes again with the same `b`: what it read last is still in the cache.
+    bool goes_backwards = false;
+  };
+
+  MatrixProduct(int64_t m, int64_t k, int64_t n, const StripKernel& kernel = strip_kernel());
+
+  /// Whether partial sums are kept in the result.
+  bool needs_result() const { return block_depth_ < k_; }
+  int64_t packed_size() const { return k_ * rounded_up(n_, kernel_.panel_width); }
+
+  struct Share {
+    Span rows;
+    Span columns;
+  };
+  /// At most `threads` parts of the result, of about equal cost.
+  std::vector<Share> share_out(int threads) const;
+
+  void multiply(const Operands& operands, const Share& share) const;
+
+ private:
+  void multiply_unpacked(const Operands& operands, const Share& share) const;
+  void multiply_block(const Operands& operands, const Share& share, Span depth, const float* panels,
+                      float* scratch) const;
+
+  StripKernel kernel_;
+  int64_t m_;
+  int64_t k_;
+  int64_t n_;
+  int64_t block_depth_;
+  int64_t block_width_;
+};
+
+}  // namespace actorflow::cpu
