@@ -11,6 +11,7 @@ from tensorflow_peer import config_pb2, graph_of, stepper, tf
 
 SCALAR_OPS = 10_000
 RATE_SIDE = 2048
+SCALAR_BATCHES = [(np.array(0, np.float32), np.array(1, np.float32))]
 
 
 def scalar_graph(name: str) -> tf.Graph:
@@ -32,23 +33,21 @@ def multiply_adds(graph: tf.Graph) -> int:
 
     def count(op: tf.Operation) -> int:
         if op.type.startswith("Conv2D"):
-            forward = (
-                graph.get_operation_by_name(op.name.split("/")[1].removesuffix("_grad"))
-                if "Backprop" in op.type
-                else op
-            )
-            return forward.outputs[0].shape.num_elements() * math.prod(forward.inputs[1].shape[:3])
+            result = op.outputs[0] if op.type == "Conv2D" else op.inputs[2]
+            weights = op.outputs[0] if op.type.endswith("Filter") else op.inputs[1]
+            return result.shape.num_elements() * math.prod(weights.shape[:3])
         if "MatMul" not in op.type:
             return 0
         transposed = op.get_attr("transpose_a" if op.type == "MatMul" else "adj_x")
         return op.outputs[0].shape.num_elements() * op.inputs[0].shape[-2 if transposed else -1]
 
-    needed = [n for n in ("result", "train") if any(op.name == n for op in graph.get_operations())]
-    pending, seen = [graph.get_operation_by_name(n) for n in needed], set()
+    # Control edges are not followed, since they lead to the unused derivative of the input.
+    pending = [op for op in graph.get_operations() if op.name == "result" or "Apply" in op.type]
+    seen = set()
     while pending:
         if (op := pending.pop()) not in seen:
             seen.add(op)
-            pending += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
+            pending += [tensor.op for tensor in op.inputs]
     total = sum(count(op) for op in seen)
     # A scan's body is a function, with a product forwards and two backwards.
     if any("While" in op.type for op in seen):
@@ -73,7 +72,7 @@ def write(name: str, size: int | None, folder: Path) -> dict[str, int]:
         data = w.batches(name, size or w.BATCH[name])
         graph = graph_of(name, data[0])
     else:
-        data, graph = [(np.float32(0), np.float32(1))], scalar_graph(name)
+        data, graph = SCALAR_BATCHES, scalar_graph(name)
     (folder / f"{name}.pb").write_bytes(graph.as_graph_def().SerializeToString())
     for feed, arrays in zip("xy", zip(*data, strict=True), strict=True):
         np.save(folder / f"{name}_{feed}.npy", np.stack(arrays))
@@ -96,11 +95,10 @@ def time_scalar(name: str, seconds: float) -> dict[str, object]:
         config.graph_options.optimizer_options.opt_level = config_pb2.OptimizerOptions.L0
         config.graph_options.rewrite_options.disable_meta_optimizer = True
     step = stepper(name, tf.Session(graph=scalar_graph(name), config=config))
-    data = [(np.array(0, np.float32), np.array(1, np.float32))]
     return {
         "peer": "tensorflow " + tf.__version__,
         "mode": "graph",
-        "us": w.median_us(step, data, seconds),
+        "us": w.median_us(step, SCALAR_BATCHES, seconds),
     }
 
 

@@ -29,9 +29,11 @@ def resnet_shapes() -> dict[str, tuple[int, ...]]:
 
 def initial(name: str) -> Params:
     sizes = w.DENSE[name]
-    shapes = {f"w{i}": (a, b) for i, (a, b) in enumerate(pairwise(sizes))}
+    shapes: dict[str, tuple[int, ...]] = {
+        f"w{i}": (a, b) for i, (a, b) in enumerate(pairwise(sizes))
+    }
     shapes |= {f"b{i}": (b,) for i, b in enumerate(sizes[1:])}
-    shapes |= {
+    bodies: dict[str, dict[str, tuple[int, ...]]] = {
         "cnn": {"k0": (5, 5, 1, 32), "c0": (32,), "k1": (5, 5, 32, 64), "c1": (64,)},
         "lstm": {
             "table": (w.VOCAB, w.EMBED),
@@ -42,7 +44,8 @@ def initial(name: str) -> Params:
         "ctr": {"table": (w.ROWS, w.WIDTH)},
         "transformer": transformer_shapes(),
         "resnet": resnet_shapes(),
-    }.get(name, {})
+    }
+    shapes |= bodies.get(name, {})
     rng = np.random.default_rng(1)
     return {
         key: jnp.asarray(rng.standard_normal(shape, np.float32) * 0.03)
