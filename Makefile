@@ -63,8 +63,8 @@ asan tsan:
 	$(call compile,$@,ON)
 	ctest --preset $@ $(ARGS)
 
-bench: build/venv/bench/ready ## Time actorflow beside PyTorch and TensorFlow
-	$(need) build data
+bench: build/venv/bench/ready ## Time actorflow beside PyTorch, TensorFlow and JAX
+	$(need) build data bench
 	$(call compile,release,OFF)
 	build/venv/bench/bin/python apps/bench/compare.py build/release/bin $(ARGS)
 

@@ -67,7 +67,12 @@ class BlockCompiler {
     compile_members();
     for (const Output& fetch : program.fetches) kept_.push_back(slots_.at(edge_of(fetch)));
     context_.plan.fetch_slots = kept_;
-    finish_block();
+    std::vector<uint32_t> wanted = kept_;
+    for (const Operation& target : program.targets) {
+      const auto result = slots_.find({&GraphAccess::node(target), 0});
+      if (result != slots_.end()) wanted.push_back(result->second);
+    }
+    finish_block(wanted);
     return std::move(block_);
   }
 
@@ -89,7 +94,7 @@ class BlockCompiler {
     for (const Edge output : outputs_of(frame_)) {
       loop_->exits.push_back(kept_.emplace_back(slots_.at(output)));
     }
-    finish_block();
+    finish_block(kept_);
     loop_->body = std::move(block_);
     return std::move(loop_);
   }
@@ -105,8 +110,8 @@ class BlockCompiler {
     bool is_arrival() const { return member.node == nullptr && member.loop == nullptr; }
   };
 
-  void finish_block() {
-    if (context_.fuses) take_shortcuts(block_, kept_);
+  void finish_block(std::span<const uint32_t> wanted) {
+    if (context_.fuses) take_shortcuts(block_, wanted);
     if (context_.fuses) std::ranges::for_each(block_.units, gather_fusions);
     plan_releases(block_, kept_);
     if (context_.fuses) std::ranges::for_each(block_.units, describe_fusions);

@@ -34,7 +34,7 @@ bool may_skip(const Instruction& instruction) {
 
 }  // namespace
 
-void take_shortcuts(Block& block, std::span<const uint32_t> kept) {
+void take_shortcuts(Block& block, std::span<const uint32_t> wanted) {
   std::vector<Instruction*> all;
   for (Unit& unit : block.units) {
     for (Instruction& instruction : unit.instructions) all.push_back(&instruction);
@@ -42,7 +42,7 @@ void take_shortcuts(Block& block, std::span<const uint32_t> kept) {
   std::vector<uint32_t> sources(block.initial_slots.size());
   std::iota(sources.begin(), sources.end(), 0);
   std::vector<uint32_t> readers(sources.size());
-  for (const uint32_t slot : kept) ++readers[slot];
+  for (const uint32_t slot : wanted) ++readers[slot];
   for (Instruction* instruction : all) {
     // The others learn from their inputs whether they are dead, and not from guards.
     const bool is_guarded =

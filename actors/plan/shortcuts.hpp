@@ -8,6 +8,6 @@ namespace actorflow {
 
 /// Has kernels read past instructions that only pass a tensor on, and empties those whose results
 /// nothing reads. Each keeps its place, and still tells whether it is dead.
-void take_shortcuts(Block& block, std::span<const uint32_t> kept);
+void take_shortcuts(Block& block, std::span<const uint32_t> wanted);
 
 }  // namespace actorflow

@@ -9,6 +9,7 @@ from typing import Any
 
 import cluster
 import recovery
+import service
 import steps
 from measure import Outcome, run
 
@@ -94,6 +95,7 @@ def main() -> None:
         *on_cluster,
         "scaling",
         "recovery",
+        "service",
     ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", type=Path, help="the folder that holds actorflow-bench")
@@ -116,6 +118,8 @@ def main() -> None:
         cluster.measure_scaling(args.binaries)
     if "recovery" in chosen:
         recovery.measure_recovery(args.binaries, args.rounds)
+    if "service" in chosen:
+        service.measure_service(args.binaries, 2.5 * args.seconds)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <deque>
 #include <map>
 #include <system_error>
 #include <vector>
@@ -74,8 +75,8 @@ class Load {
   };
 
   void send(double due) {
-    Client& client = *idle_.back();
-    idle_.pop_back();
+    Client& client = *idle_.front();
+    idle_.pop_front();
     client.due = due;
     std::string body;
     for (const char c : body_) c == '#' ? body += std::to_string(++serial_) : body += c;
@@ -109,7 +110,8 @@ class Load {
   std::string path_;
   std::string body_;
   std::vector<Client> clients_;
-  std::vector<Client*> idle_;
+  /// Used in turn, since the service closes a connection that stays idle.
+  std::deque<Client*> idle_;
   int events_ = epoll_create1(0);
   /// Apart from those of other runs.
   int64_t serial_ = std::chrono::system_clock::now().time_since_epoch().count();

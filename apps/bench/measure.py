@@ -1,7 +1,6 @@
 """Running the programs that the benchmark times."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,15 +15,13 @@ class Outcome(NamedTuple):
 def output_of(*command: object) -> tuple[str, float]:
     """Its stdout, and its peak memory in MB. Exits if it fails."""
     words = [str(word) for word in command]
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(words, stdout=out, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        out.seek(0)
-        log.seek(0)
-        if process.returncode != 0:
-            sys.exit(f"error: {' '.join(words)} failed:\n{log.read()}")
-        return out.read(), usage.ru_maxrss * 1024 / 1e6
+    # A child's peak starts at its parent's size, so the parent must be smaller than Python.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        timed = ["time", "--format=%M", f"--output={peak.name}", *words]
+        done = subprocess.run(timed, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            sys.exit(f"error: {' '.join(words)} failed:\n{done.stderr}")
+        return done.stdout, int(peak.read()) * 1024 / 1e6
 
 
 def run(*command: object) -> Outcome:

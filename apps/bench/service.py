@@ -162,27 +162,40 @@ def soak(service: Service, folder: Path, minutes: float) -> None:
         print(describe(result_of(load)))
 
 
+def serving_clicks(
+    binaries: Path, folder: Path, checkpoint_seconds: int
+) -> contextlib.AbstractContextManager[Service]:
+    settings = [f"--set=data.table.keys.{key}" for key in ("admit_after=1", "max_keys=100000")]
+    saves = f"--checkpoint-seconds={checkpoint_seconds}"
+    return serving(binaries, CLICKS, "--dir", folder / "clicks", *settings, saves)
+
+
+def measure_service(binaries: Path, seconds: float) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        rows = train_table(binaries, folder)
+        measure_start(binaries, folder)
+        with serving(binaries, folder) as service:
+            measure_load(service, rows, seconds)
+            measure_overload(service, rows, seconds)
+        with serving_clicks(binaries, folder, 2) as service:
+            for rate in (0, 10_000, 100_000):
+                measure_freshness(service, rate, 2 * seconds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", type=Path, help="the folder that holds actorflow-bench-load")
     parser.add_argument("--seconds", type=float, default=5, help="for each timing")
     parser.add_argument("--soak", type=float, metavar="MINUTES", help="only stream new keys")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        clicks: list[str | Path] = [CLICKS, "--dir", folder / "clicks"]
-        clicks += ["--set=data.table.keys.admit_after=1", "--set=data.table.keys.max_keys=100000"]
-        if args.soak:
-            with serving(args.binaries, *clicks, "--checkpoint-seconds=10") as service:
-                return soak(service, folder, args.soak)
-        rows = train_table(args.binaries, folder)
-        measure_start(args.binaries, folder)
-        with serving(args.binaries, folder) as service:
-            measure_load(service, rows, args.seconds)
-            measure_overload(service, rows, args.seconds)
-        with serving(args.binaries, *clicks, "--checkpoint-seconds=2") as service:
-            for rate in (0, 10_000, 100_000):
-                measure_freshness(service, rate, 2 * args.seconds)
+    if not args.soak:
+        return measure_service(args.binaries, args.seconds)
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        serving_clicks(args.binaries, Path(scratch), 10) as service,
+    ):
+        soak(service, Path(scratch), args.soak)
 
 
 if __name__ == "__main__":

@@ -146,7 +146,7 @@ bool suits_patches(const Convolution& convolution) {
   // The filter, or its gradient, must stay in the cache.
   constexpr int64_t most_weights = 48 * 1024;
   return convolution.wanted != Role::images && w.groups == 1 && w.columns.dilation == 1 &&
-         w.output_channels % 16 == 0 &&
+         w.output_channels % most_lanes == 0 &&
          w.rows.size * w.columns.size * w.input_channels * w.output_channels <= most_weights;
 }
 

@@ -10,8 +10,10 @@ namespace {
 using namespace winograd;
 using Role = Convolution::Role;
 
-/// Channels come in whole vectors of any strip kernel.
-constexpr int64_t channel_unit = 16;
+bool is_turned_off() {
+  const char* setting = std::getenv("ACTORFLOW_WINOGRAD");
+  return setting != nullptr && std::string_view{setting} == "0";
+}
 
 int64_t tiles_along(int64_t pixels, int64_t taps) {
   const int64_t step = side + 1 - taps;
@@ -298,8 +300,8 @@ bool suits_winograd(const Window& w) {
     return axis.size == taps && axis.stride == 1 && axis.dilation == 1 &&
            std::max(axis.pad_before, axis.pad_after) < taps;
   };
-  if ((taps != 3 && taps != 5) || !is_plain(w.rows) || !is_plain(w.columns) || w.groups != 1 ||
-      w.input_channels % channel_unit != 0 || w.output_channels % channel_unit != 0) {
+  if (is_turned_off() || (taps != 3 && taps != 5) || !is_plain(w.rows) || !is_plain(w.columns) ||
+      w.groups != 1 || w.input_channels % most_lanes != 0 || w.output_channels % most_lanes != 0) {
     return false;
   }
   // Fewer tiles do not repay transforming the filter, and small images waste much of each tile.

@@ -118,7 +118,7 @@ TEST_CASE("the live parts of a fusion run when others are dead") {
   }
 }
 
-TEST_CASE("a product that is only waited for is not computed, but a check is") {
+TEST_CASE("a product that is only waited for is not computed, but a target or a check is") {
   Graph graph;
   const Output x = graph.placeholder<float>("x", {20, 20});
   const auto after = [&](const Output& first) {
@@ -128,6 +128,9 @@ TEST_CASE("a product that is only waited for is not computed, but a check is") {
   const Output waits = after(relu(matmul(x, x)));
   CHECK(buffers_for(graph, {{x, floats({20, 20})}}, waits, true) == 0);
   CHECK(buffers_for(graph, {{x, floats({20, 20})}}, waits, false) == 1);
+  Session session{graph};
+  session.run({{x, floats({20, 20})}}, {}, {matmul(x, x).operation()});
+  CHECK(session.runtime().stats().system_allocations == 1);
   CHECK_THROWS_WITH(evaluate(after(check_numerics(log(x), "logs")), {{x, floats({20, 20})}}),
                     Contains("logs"));
 }

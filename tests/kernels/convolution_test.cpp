@@ -57,6 +57,24 @@ TEST_CASE("Winograd's convolution and its gradients agree with the definition") 
   }
 }
 
+TEST_CASE("without Winograd's method, an infinity reaches only the windows over it") {
+  Tensor images = random_tensor({4, 16, 16, 16}).cast(DType::float32);
+  images.mutable_values<float>()[(5 * 16 + 5) * 16] = INFINITY;
+  Graph graph;
+  const Output x = graph.placeholder<float>("x", images.shape());
+  const Output y =
+      conv2d(x, graph.constant(random_tensor({3, 3, 16, 16}, 2, 1, 2).cast(DType::float32)));
+  const auto spoiled = [&] {
+    return std::ranges::count_if(as_doubles(evaluate(y, {{x, images}})),
+                                 [](double value) { return !std::isfinite(value); });
+  };
+  CHECK(spoiled() >= 9 * 16);
+  setenv("ACTORFLOW_WINOGRAD", "0", 1);
+  CHECK_FALSE(cpu::suits_winograd(forward_of({images.shape(), {3, 3, 16, 16}, {}}).window));
+  CHECK(spoiled() == 9 * 16);
+  unsetenv("ACTORFLOW_WINOGRAD");
+}
+
 TEST_CASE("a convolution by patches and its gradients agree with the definition") {
   for (const Layer& layer :
        std::vector<Layer>{{{9, 12, 11, 1}, {5, 5, 1, 32}, {.padding = Padding::same}},

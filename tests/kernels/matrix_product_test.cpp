@@ -10,7 +10,7 @@ namespace {
 using cpu::MatrixProduct;
 
 /// The loops of the widest kernel, in whatever instructions this processor has.
-constexpr cpu::StripKernel wide{16, 64, [](const cpu::Strip& s) { cpu::multiply_strip<16, 4>(s); }};
+constexpr cpu::StripKernel wide{64, [](const cpu::Strip& s) { cpu::multiply_strip<16, 4>(s); }};
 
 /// Small whole numbers, whose sums are exact in any order.
 std::vector<float> whole_numbers(int64_t count, unsigned seed) {
@@ -86,7 +86,7 @@ TEST_CASE("a matrix product is right for any sizes, transposes, shares and width
 
 TEST_CASE("a matrix product's bits do not depend on the threads, or on the step") {
   for (const auto& [m, k, n] :
-       {std::array<int64_t, 3>{1, 900, 2000}, {50, 700, 90}, {300, 33, 200}}) {
+       {std::array<int64_t, 3>{1, 900, 2000}, {3, 90000, 16}, {50, 700, 90}, {300, 33, 200}}) {
     Graph graph;
     const Output a = graph.placeholder<float>("a", {m, k});
     const Output product = matmul(a, graph.constant(random_tensor({k, n}).cast(DType::float32)));

@@ -97,7 +97,7 @@ std::vector<MatrixProduct::Share> MatrixProduct::share_out(int threads) const {
 }
 
 void MatrixProduct::multiply(const Operands& operands, const Share& share) const {
-  const bool is_flat = m_ == 1 || (m_ <= most_strip_rows && n_ % kernel_.lanes == 0);
+  const bool is_flat = m_ == 1 || (m_ <= most_strip_rows && n_ % most_lanes == 0);
   if (is_flat && !operands.b.is_transposed) return multiply_unpacked(operands, share);
   const int64_t width = even_size(share.columns.size(), block_width_, kernel_.panel_width);
   const int64_t panel_floats = block_depth_ * width;
@@ -186,7 +186,7 @@ void MatrixProduct::multiply_unpacked(const Operands& operands, const Share& sha
         strip.a = a.from(share.rows.begin, top).data;
         strip.b = operands.b.from(top, column).data;
         strip.adds = top > first;
-        rows == 1 ? multiply_row(strip) : kernel_.multiply(strip);
+        m_ == 1 ? multiply_row(strip) : kernel_.multiply(strip);
       }
     }
     for (int64_t section = 1; section < sections; ++section) {

@@ -6,14 +6,14 @@ namespace {
 
 /// 12 of 16 registers hold sums.
 void multiply_natively(const Strip& strip) { multiply_strip<native_lanes, 2>(strip); }
-constexpr StripKernel native{native_lanes, 2 * native_lanes, multiply_natively};
+constexpr StripKernel native{2 * native_lanes, multiply_natively};
 
 #ifdef __AVX2__
 /// 24 of 32 do.
 [[gnu::target("avx512f")]] void multiply_widely(const Strip& strip) {
   multiply_strip<16, 4>(strip);
 }
-constexpr StripKernel wide{16, 64, multiply_widely};
+constexpr StripKernel wide{64, multiply_widely};
 #endif
 
 }  // namespace

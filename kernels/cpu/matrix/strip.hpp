@@ -7,6 +7,8 @@
 namespace actorflow::cpu {
 
 inline constexpr int64_t most_strip_rows = 6;
+/// Rows of a multiple of this are whole vectors for any kernel.
+inline constexpr int64_t most_lanes = 16;
 
 /// How many of the `remaining` rows the next strip takes. One or two would leave multipliers idle.
 inline int64_t next_strip_rows(int64_t remaining) {
@@ -33,7 +35,6 @@ struct Strip {
 };
 
 struct StripKernel {
-  int64_t lanes;
   int64_t panel_width;
   void (*multiply)(const Strip&);
 };
