@@ -80,7 +80,7 @@ Report Console::why() const {
 }
 
 Report Console::status() const {
-  return controls_.status ? controls_.status() : Report{.notes = {"no job is running here"}};
+  return controls_.status ? controls_.status() : Report{.notes = {"nothing is training here"}};
 }
 
 std::string Console::holder_of(const std::string& name, const std::string& topic) const {
@@ -154,13 +154,18 @@ std::string Console::assign(const WireMessage& request) {
     Report all = TaskSurvey::joined(survey_.ask_all("variables"));
     if (!all.notes.empty())
       fail(ErrorCode::unavailable, "nothing is assigned while a task is away: {}", all.notes[0]);
+    const bool saves_now = !controls_.prepare_to_assign || controls_.prepare_to_assign();
     for (const Report::Row& row : all.rows) {
       const std::string& held = all.text(row, "name");
       if (held != name && !(held.starts_with('_') && held.ends_with('/' + name))) continue;
       survey_.ask(all.text(row, "task"), "assign",
                   {.tensors = request.tensors, .fields = {{"name", held}}});
     }
-    message += try_to_save();
+    message +=
+        saves_now
+            ? try_to_save()
+            : fmt::format(", to be saved after the next step, so that checkpoint {} stays as it is",
+                          step_now());
   });
   return message;
 }
@@ -240,6 +245,8 @@ std::string Console::operate(const std::string& command, const Attrs& fields) {
       return;
     }
     const auto* rate = fields.find<double>("rate");
+    require(rate == nullptr || *rate <= std::numeric_limits<float>::max(),
+            "that rate is too large for a float32");
     offered(controls_.set_learning_rate,
             command)(rate != nullptr ? std::optional{*rate} : std::nullopt);
     message = "set the learning rate" + try_to_save();

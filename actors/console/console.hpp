@@ -14,6 +14,9 @@ struct JobControls {
   std::function<void(const std::function<void()>&)> between_steps{};
   std::function<void(bool)> pause{};
   std::function<void()> save{};
+  /// Comes before an assignment, whose save must not replace the checkpoint that could undo it.
+  /// Returns false if the job will save it later.
+  std::function<bool()> prepare_to_assign{};
   /// Nothing is the job's own.
   std::function<void(std::optional<double>)> set_learning_rate{};
   /// With the command's second word, if any. It may take effect only once `between_steps` returns.

@@ -11,6 +11,10 @@ void fail_for_divergence(int64_t step, const std::string& sign) {
        step, sign);
 }
 
+bool is_divergence(const Error& error) {
+  return std::string_view{error.what()}.starts_with("training diverged");
+}
+
 void JobSaver::note_restored() {
   const std::optional<Checkpoint>& restored = session_.restored();
   saved_step_ = restored ? std::optional{restored->step} : std::nullopt;

@@ -5,6 +5,7 @@
 namespace actorflow {
 
 [[noreturn]] void fail_for_divergence(int64_t step, const std::string& sign);
+bool is_divergence(const Error& error);
 
 /// When a job's checkpoints are written, and what becomes of a save that fails.
 class JobSaver {

@@ -62,7 +62,9 @@ void JobState::restore(const Attrs& metadata, const std::filesystem::path& folde
   if (!metadata.contains("job/model"))
     reject("is of another model, which was not trained from a job file");
   if (OnlineProgress::is_in(metadata))
-    reject("has since learned from a stream, and so is at no place in the job's data");
+    reject(
+        "has since learned from a stream or been changed by a service, and so is at no place in "
+        "the job's data");
   if (const auto& stored = metadata.get<std::string>("job/model"); stored != model) {
     reject(fmt::format("is of another model: it has ({}), and this job has ({})", stored, model));
   }

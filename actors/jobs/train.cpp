@@ -68,6 +68,7 @@ class Trainer {
       try {
         return action();
       } catch (const Error& error) {
+        if (is_divergence(error) && remote_ && undo_learning_rate()) continue;
         // A step that a shell has cancelled is made again.
         const bool is_retried = is_cancelled_from_shell(error);
         if (!is_retried && (!recovery_ || !recovery_->can_survive(error))) throw;
@@ -77,6 +78,23 @@ class Trainer {
       ++recoveries_;
       change_session();
     }
+  }
+
+  /// After a divergence. Returns false if the rate was not one from a shell.
+  bool undo_learning_rate() {
+    const std::optional<double> rate = std::exchange(state_.learning_rate, std::nullopt);
+    if (!rate) return false;
+    Checkpoint newest = read_checkpoint(job_.folder, {}, options_.on_warning);
+    state_.keep_learning_rate_in(newest.metadata);
+    if (options_.on_warning) {
+      options_.on_warning(
+          fmt::format("training diverged at the rate {} from a shell, and goes back to step {} at "
+                      "the job's own",
+                      *rate, newest.step));
+    }
+    roll_back(newest);
+    rollback_failure_.reset();
+    return true;
   }
 
   void change_session() {
@@ -93,6 +111,7 @@ class Trainer {
       state_ = fresh_state_;
       step_ = stretch_end_ = session_.step();
       pause_.reset();
+      owes_save_ = false;
       saver_.note_restored();
       summaries_.begin(step_, last_step_, session_.graph(), data_);
       session_.restored() ? resume(*session_.restored()) : graph_.initialize(session_);
@@ -109,6 +128,7 @@ class Trainer {
   JobControls controls() {
     JobControls controls{.shut_down = [this] { stop_.request_stop(); }};
     controls.save = [this] { saver_.save_now(step_, state_.to_metadata(), false, true); };
+    controls.prepare_to_assign = [this] { return !(owes_save_ = saver_.has_saved(step_)); };
     controls.set_learning_rate = [this](std::optional<double> rate) {
       state_.learning_rate = rate;
       remote_->show(progress_now(), rate);
@@ -285,6 +305,7 @@ class Trainer {
          {job_.checkpoint_every, data_.validation ? job_.validation.every_steps : 0}) {
       if (every > 0) steps = std::min(steps, every - step_ % every);
     }
+    if (owes_save_) steps = 1;
     if (recovery_) steps = recovery_->begin_stretch(session_, steps);
     replicas_->begin_stretch(step_, steps);
     stretch_end_ = step_ + steps;
@@ -346,7 +367,7 @@ class Trainer {
     };
     if (data_.validation && is_due(job_.validation.every_steps) && progress.validation.empty())
       pause_->score = validate(progress);
-    if (progress.best_so_far || is_due(job_.checkpoint_every))
+    if (std::exchange(owes_save_, false) || progress.best_so_far || is_due(job_.checkpoint_every))
       save(pause_->score,
            step_ == last_step_ || (progress.best_so_far && job_.validation.test_best));
     if (progress.ends_epoch || step_ == last_step_)
@@ -386,7 +407,7 @@ class Trainer {
 
   void save_last_step() {
     if (!saver_.has_saved(step_)) save({}, true);
-    saver_.save_now(step_, state_.to_metadata(), true, false);
+    saver_.save_now(step_, state_.to_metadata(), true, owes_save_);
   }
 
   void test(TrainResult& result) {
@@ -434,6 +455,8 @@ class Trainer {
   std::unique_ptr<JobEvaluator> evaluator_;
   std::optional<Checkpoint> rollback_;
   std::optional<Error> rollback_failure_;
+  /// Whether a shell has assigned a variable since this step's checkpoint.
+  bool owes_save_ = false;
   double step_loss_ = 0;
   /// The steps that have been counted, which the session may be ahead of.
   int64_t step_ = 0;

@@ -28,6 +28,13 @@ LogTrainer::LogTrainer(std::filesystem::path folder, const ModelOptions& options
   const std::shared_ptr<LoadedModel> loaded = slot_.get();
   if (options_.cluster || !preferred_earlier_step(folder_)) {
     open();
+    const std::optional<double>& given = options_.learning.learning_rate;
+    if (given && progress_.learning_rate && progress_.learning_rate != given) {
+      warn(
+          fmt::format("the learning rate is not {} but {}, which was set while the model ran. "
+                      "`set learning_rate default` in a shell ends that",
+                      *given, *progress_.learning_rate));
+    }
     return;
   }
   if (!loaded) slot_.exchange(LoadedModel::frozen(read_served_checkpoint(folder_, {}), options_));

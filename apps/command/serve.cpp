@@ -12,8 +12,7 @@ namespace actorflow::command {
 namespace {
 
 using service::log_event;
-
-void log_warning(const std::string& message) { log_event("warning", message); }
+using service::log_warning;
 
 std::string read_token(const std::filesystem::path& file) {
   const char* variable = std::getenv("ACTORFLOW_TOKEN");

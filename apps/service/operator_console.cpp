@@ -12,8 +12,6 @@
 namespace actorflow::service {
 namespace {
 
-void warn(const std::string& message) { log_event("warning", message); }
-
 Report status_of(const Model& model) {
   const LearningStats stats = model.stats();
   const auto loss = stats.quality.find("loss");
@@ -31,6 +29,12 @@ JobControls controls_of(const std::filesystem::path& folder, const Model* model,
   controls.status = [model] { return status_of(*model); };
   controls.pause = [model](bool paused) { model->pause(paused); };
   controls.save = [model] { model->save(); };
+  // A rollback to the present gives the same weights a new step.
+  controls.prepare_to_assign = [model] {
+    model->save();
+    model->roll_back(model->stats().checkpoint_step, LaterExamples::replay);
+    return true;
+  };
   controls.set_learning_rate = [model](std::optional<double> rate) {
     model->set_learning_rate(rate);
   };
@@ -59,7 +63,7 @@ void write_summaries(const std::stop_token& stop, const std::filesystem::path& f
     for (const auto& [name, value] : stats.quality) events->scalar(name, value, stats.step);
   }
 } catch (const std::exception& error) {
-  warn(fmt::format("no more is written for TensorBoard: {}", error.what()));
+  log_warning(fmt::format("no more is written for TensorBoard: {}", error.what()));
 }
 
 }  // namespace
@@ -70,7 +74,8 @@ OperatorConsole::OperatorConsole(const std::filesystem::path& folder, const Mode
     : console_{runtime, cluster ? &detail::ClusterState::of(*cluster) : nullptr,
                controls_of(folder, model, std::move(shut_down))},
       // Any number of services that only predict may share a folder with one that learns.
-      endpoint_{folder, model == nullptr, std::bind_front(&Console::answer, &console_), warn} {
+      endpoint_{folder, model == nullptr, std::bind_front(&Console::answer, &console_),
+                log_warning} {
   if (model != nullptr) summaries_ = std::jthread{write_summaries, folder, *model};
 }
 

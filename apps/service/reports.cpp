@@ -97,6 +97,7 @@ std::string stats_report(const std::optional<LearningStats>& stats) {
   if (!stats) return text_of(report);
   report["quality"] = stats->quality;
   report["step"] = stats->step;
+  if (stats->checkpoint_time == decltype(stats->checkpoint_time){}) return text_of(report);
   report["checkpoint_step"] = stats->checkpoint_step;
   report["checkpoint_time"] = timestamp(stats->checkpoint_time);
   if (!stats->failure.empty()) report["failure"] = stats->failure;
@@ -128,6 +129,10 @@ void log_event(std::string_view level, std::string_view event, const Instance& f
         named.second.value());
   }
   std::cerr << text_of(line);
+}
+
+void log_warning(const std::string& message) {
+  log_event("warning", "problem", {{"message", message}});
 }
 
 }  // namespace actorflow::service

@@ -19,5 +19,6 @@ std::string checkpoints_report(const std::vector<CheckpointInfo>& checkpoints);
 
 /// One line of JSON on stderr, with the time.
 void log_event(std::string_view level, std::string_view event, const Instance& fields = {});
+void log_warning(const std::string& message);
 
 }  // namespace actorflow::service

@@ -80,6 +80,7 @@ void trace(Context& c) {
   const int64_t steps = c.in.integer().value_or(10);
   bool runs = c.in.take("run");
   const std::string file = runs || c.in.at_end() ? "trace.json" : c.in.word("a file");
+  require(file.ends_with(".json"), "a trace's file must end in .json, which {} does not", file);
   runs = runs || c.in.take("run");
   if (!runs) c.in.expect_end();
   Connection& traced = runs ? c.bench.own() : c.bench.subject();
@@ -99,7 +100,8 @@ void trace(Context& c) {
   const Tensor json = result.tensors.back();
   result.tensors.pop_back();
   Report summary = Report::from(result);
-  require(!summary.notes.empty(), "no step has run");
+  require(!summary.notes.empty(), "no step has computed anything: {}",
+          runs ? "this one is a constant" : "the job is paused or idle");
   write_file(file, json.item<std::string>());
   summary.notes.push_back(
       fmt::format("the trace is in {}, for Perfetto or chrome://tracing", file));

@@ -77,7 +77,17 @@ std::optional<Value> Workbench::find_live(const std::string& name, std::optional
     return std::nullopt;
   }
   const Tensor value = fetch();
-  live_.push_back({graph_.placeholder("live", value.dtype(), value.shape()), fetch, value});
+  // One node for all mentions, so that a gradient can be taken by it.
+  for (Live& live : live_) {
+    if (live.name != name || live.rows != rows || live.placeholder.shape() != value.shape() ||
+        live.placeholder.dtype() != value.dtype()) {
+      continue;
+    }
+    live.value = value;
+    return Value{live.placeholder};
+  }
+  live_.push_back(
+      {name, rows, graph_.placeholder("live", value.dtype(), value.shape()), fetch, value});
   return Value{live_.back().placeholder};
 }
 
@@ -156,6 +166,8 @@ std::string Workbench::load(const std::filesystem::path& path) {
     return fmt::format("loaded {} variables of step {}", checkpoint.variables.size(),
                        checkpoint.step);
   }
+  require(path.extension() != ".npz",
+          "an .npz file is for NumPy: `save` to a folder to load it again");
   const LoadedGraph loaded = load_graph(path);
   const GraphDef def = loaded.graph.to_def();
   graph_.import(def);
@@ -180,6 +192,9 @@ std::string Workbench::save(const std::filesystem::path& path) {
     return fmt::format("saved {} nodes", graph_.node_count());
   }
   const Checkpoint state = session_.snapshot();
+  require(
+      job_ == nullptr || !state.variables.empty(),
+      "`save` is for the workbench's own variables, and it has none: `checkpoint` saves the job");
   if (path.extension() == ".npz") {
     write_npz(path, state.variables);
   } else {

@@ -47,6 +47,8 @@ class Workbench {
 
  private:
   struct Live {
+    std::string name;
+    std::optional<Rows> rows;
     Output placeholder;
     std::function<Tensor()> fetch;
     /// Within this command.

@@ -38,6 +38,7 @@ class AttachedTest(ShellTest):
             ("top 1", r"training"),
             ("print dense/kernel", r"(?s)\[784, 32\].*std.*#"),
             ("dense/kernel[3, :2]", r"float32 \[2\]"),
+            ("gradient(sum(dense/bias ^ 2), dense/bias)", r"float32 \[32\]"),
             ("print dense/MatMul", r"float32 \[\d+, 32\]"),
         ]:
             self.assertRegex(shell.type(command), expected)
@@ -138,6 +139,9 @@ class AttachedTest(ShellTest):
             ("--yes", "assign dense/bias 1 / 0", "infinity"),
             ("--yes", f"dequeue {queue}", "input"),
             ("--yes", "rollback 123456789", "no checkpoint"),
+            ("--yes", "set learning_rate 1e50", "too large"),
+            ("--yes", f"save {self.scratch}/live.npz", "`checkpoint` saves the job"),
+            ("--yes", f"trace 1 {self.scratch}/data.csv", ".json"),
             ("--yes", "cancel 987654321", "not pending"),
         ]:
             done = self.run_command("shell", "--connect", self.folder, flag, "-c", command)
@@ -146,12 +150,46 @@ class AttachedTest(ShellTest):
         self.await_steps()
         self.assertIsNone(job.poll())
 
+    def rate(self):
+        return self.attached("status")[0]["rows"][0]["learning_rate"]
+
     def test_a_new_rate_in_the_job_ends_the_one_that_was_set(self):
         job = self.train()
-        self.attached("set learning_rate 1e30")
-        self.assertEqual(job.wait(60), 1)
+        self.attached("set learning_rate 0.25; shutdown")
+        self.assertEqual(job.wait(60), 0)
         self.train("--set=optimizer.learning_rate=0.002")
-        self.await_steps()
+        self.assertEqual(self.rate(), "default")
+
+    def test_a_rate_that_diverges_is_taken_back(self):
+        for flags in ([], [CLUSTER]):
+            self.folder = self.scratch / f"run{len(flags)}"
+            job = self.train(*flags)
+            self.attached("set learning_rate 1e30")
+            eventually(lambda: self.rate() == "default")
+            self.await_steps()
+            self.attached("shutdown")
+            self.assertEqual(job.wait(60), 0)
+        self.assertIn("the rate 1e+30 from a shell", (self.scratch / "job.log").read_text())
+
+    def test_an_assignment_spares_the_checkpoint_before_it(self):
+        job = self.train()
+        saved = int(self.attached("pause; checkpoint")[1]["message"].split()[-1])
+        before = self.attached("dense/bias")
+        self.attached(f"assign dense/bias 9; rollback {saved}")
+        self.assertEqual(self.attached("dense/bias"), before)
+        self.attached("assign dense/bias 9; shutdown")
+        self.assertEqual(job.wait(60), 0)
+        self.assertEqual(self.script(f"load {self.folder}; mean(dense/bias)")[1]["value"], 9)
+
+        self.folder = self.scratch / "served"
+        server = self.serve_counting()
+        server.learn(counted([1]))
+        eventually(lambda: server.counts([1]) == [1])
+        saved = int(self.attached("checkpoint")[0]["message"].split()[-1])
+        self.attached("assign keys/part_0 keys/part_0 * 7")
+        self.assertEqual(server.counts([1]), [7])
+        self.attached(f"rollback {saved} replay")
+        self.assertEqual(server.counts([1]), [1])
 
     def test_clears_a_hung_graph(self):
         graph = self.scratch / "hung.graph"

@@ -102,8 +102,11 @@ Roster::Messages Roster::for_each_task(const WireMessage& request) const {
 std::map<size_t, Result<WireMessage>> Roster::try_asking(Messages requests,
                                                          bool until_a_loss) const {
   std::map<size_t, std::future<WireMessage>> pending;
-  for (auto& [task, request] : requests)
-    pending[task] = node_.messenger().ask(seats_[task].link, std::move(request));
+  while (!requests.empty()) {
+    auto entry = requests.extract(requests.begin());
+    pending[entry.key()] =
+        node_.messenger().ask(seats_[entry.key()].link, std::move(entry.mapped()));
+  }
   std::map<size_t, Result<WireMessage>> answers;
   const auto is_any_lost = [&] {
     return std::ranges::any_of(answers, [&](const auto& entry) {
