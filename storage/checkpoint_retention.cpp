@@ -42,11 +42,11 @@ Retention::Retention(const CheckpointDb& db, const CheckpointCut& next, int keep
   const Ids kept = older_to_keep(db, next.rest, keep, damaged);
   for (const CheckpointId id : kept) needed.merge(db.files_of(id));
 
-  for (auto id = files.rbegin(); id != files.rend(); ++id) {
-    if (!needed.contains(*id)) {
-      dropped.push_back(*id);
-    } else if (!has(kept, *id)) {
-      retired.push_back(id->sequence);
+  for (const CheckpointId id : Ids{files.rbegin(), files.rend()}) {
+    if (!needed.contains(id)) {
+      dropped.push_back(id);
+    } else if (!has(kept, id)) {
+      retired.push_back(id.sequence);
     }
   }
 }

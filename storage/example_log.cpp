@@ -71,7 +71,7 @@ rocksdb::Options log_options() {
   // By default, damage in the middle would silently drop the accepted examples after it.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   rocksdb::BlockBasedTableOptions table;
-  table.block_cache = rocksdb::NewLRUCache(size_t{8} << 20, 0);
+  table.block_cache = rocksdb::NewLRUCache(size_t{1} << 20, 0);
   table.cache_index_and_filter_blocks = true;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;

@@ -165,9 +165,10 @@ std::vector<std::string> Trace::critical_path() const {
       fmt::format("the critical path of the median of {} steps, {:.1f} us:", steps.size(),
                   microseconds(median->first))};
   // A loop across tasks has thousands of stages.
-  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-    if (stage->second * 200 >= median->first)
-      lines.push_back(fmt::format("{:10.1f} us  {}", microseconds(stage->second), stage->first));
+  std::ranges::reverse(stages);
+  for (const auto& [name, time] : stages) {
+    if (time * 200 >= median->first)
+      lines.push_back(fmt::format("{:10.1f} us  {}", microseconds(time), name));
   }
   return lines;
 }

@@ -177,7 +177,7 @@ void Learner::roll_back(const Checkpoint& checkpoint, LaterExamples later) {
 }
 
 void Learner::swap(const Checkpoint& checkpoint) {
-  with_intake_shut([&] { trainer_.swap(checkpoint); });
+  with_intake_shut([&] { trainer_.swap_in(checkpoint); });
 }
 
 void Learner::close() {

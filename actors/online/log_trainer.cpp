@@ -223,7 +223,7 @@ void LogTrainer::roll_back(Checkpoint checkpoint, LaterExamples later) {
   replace(std::move(checkpoint), progress);
 }
 
-void LogTrainer::swap(Checkpoint checkpoint) {
+void LogTrainer::swap_in(Checkpoint checkpoint) {
   while (pending() > 0) train_batch();
   replace(std::move(checkpoint), {progress_.trained, progress_.rejected, progress_.skipped});
 }

@@ -43,7 +43,7 @@ class LogTrainer {
   void save();
   void roll_back(Checkpoint checkpoint, LaterExamples later);
   /// After it has trained on what is pending.
-  void swap(Checkpoint checkpoint);
+  void swap_in(Checkpoint checkpoint);
 
  private:
   void train_on(const Tensors& examples);

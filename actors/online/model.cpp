@@ -82,11 +82,11 @@ class detail::ModelState {
   bool is_closed_ = false;
 };
 
-Model Model::load(const std::filesystem::path& folder, const ModelOptions& given) {
-  ModelOptions options = given;
-  if (!options.runtime) options.runtime = Runtime{};
+Model Model::load(const std::filesystem::path& folder, const ModelOptions& options) {
+  ModelOptions settled = options;
+  if (!settled.runtime) settled.runtime = Runtime{};
   // The last copy may be one that a callback held.
-  const std::shared_ptr<detail::ModelState> state{new detail::ModelState{folder, options},
+  const std::shared_ptr<detail::ModelState> state{new detail::ModelState{folder, settled},
                                                   destroy_where_it_may_block<detail::ModelState>};
   if (options.learning.at_once || options.cluster) {
     state->learner();
@@ -96,7 +96,7 @@ Model Model::load(const std::filesystem::path& folder, const ModelOptions& given
       options.checkpoint ? read_checkpoint(folder, *options.checkpoint, options.on_warning)
                          : read_served_checkpoint(folder, options.on_warning);
   state->slot.exchange(
-      located_at(folder.string(), [&] { return LoadedModel::frozen(checkpoint, options); }));
+      located_at(folder.string(), [&] { return LoadedModel::frozen(checkpoint, settled); }));
   return Model{state};
 }
 

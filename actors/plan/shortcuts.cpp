@@ -54,8 +54,8 @@ void take_shortcuts(Block& block, std::span<const uint32_t> wanted) {
     if (only_passes_on(*instruction))
       sources[instruction->first_output] = sources[instruction->inputs[0].slot];
   }
-  for (auto next = all.rbegin(); next != all.rend(); ++next) {
-    Instruction& instruction = **next;
+  for (; !all.empty(); all.pop_back()) {
+    Instruction& instruction = *all.back();
     if (!may_skip(instruction) || readers[instruction.first_output] > 0) continue;
     for (const InputBinding& input : std::exchange(instruction.inputs, {})) --readers[input.slot];
     instruction.kind = Kind::constant;

@@ -226,13 +226,13 @@ Query parse_query(std::string body, bool splits_columns) {
   rapidjson::Document document;
   parse_object(body, document);
   Query query;
-  if (const auto name = document.FindMember("signature_name"); name != document.MemberEnd()) {
-    require(name->value.IsString(), "\"signature_name\" must be a string");
-    query.signature = text_of(name->value);
-  }
   const JsonValue* values = nullptr;
-  for (const auto& member : document.GetObject()) {
+  for (const auto& member : std::as_const(document).GetObject()) {
     const std::string_view name = text_of(member.name);
+    if (name == "signature_name") {
+      require(member.value.IsString(), "\"signature_name\" must be a string");
+      query.signature = text_of(member.value);
+    }
     if (name != "instances" && name != "inputs") continue;
     require(values == nullptr, R"(the body must have just one of "instances" and "inputs")");
     values = &member.value;

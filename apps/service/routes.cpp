@@ -62,7 +62,7 @@ Routes::Routes(Servable& servable, RouteOptions options)
                     {":learn", {"learn", "POST", &lessons_}},
                     {":checkpoint", {"checkpoint", "POST", &operations_, &Routes::checkpoint}},
                     {":rollback", {"rollback", "POST", &operations_, &Routes::roll_back}},
-                    {":swap", {"swap", "POST", &operations_, &Routes::swap}}},
+                    {":swap", {"swap", "POST", &operations_, &Routes::swap_in}}},
       predictions_{{options_.threads, options_.max_batch, most_waiting_requests},
                    [this](auto& calls) { answer_predictions(calls, servable_, metrics_); }},
       lessons_{{.waiting = most_waiting_requests}, [this](auto& calls) { learn(calls[0]); }},
@@ -212,7 +212,7 @@ HttpResponse Routes::roll_back(const HttpRequest& request) {
   return stats(request);
 }
 
-HttpResponse Routes::swap(const HttpRequest& request) {
+HttpResponse Routes::swap_in(const HttpRequest& request) {
   Instance arguments = parse_arguments(request.body);
   const auto folder = take_argument<std::string>(arguments, "dir", "the new model's folder");
   require_no_more(arguments);

@@ -50,7 +50,7 @@ class Routes {
   HttpResponse checkpoints(const HttpRequest& request);
   HttpResponse checkpoint(const HttpRequest& request);
   HttpResponse roll_back(const HttpRequest& request);
-  HttpResponse swap(const HttpRequest& request);
+  HttpResponse swap_in(const HttpRequest& request);
 
   Servable& servable_;
   RouteOptions options_;

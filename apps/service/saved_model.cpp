@@ -96,6 +96,7 @@ class Version {
   template <class Map>
   static std::string listed(const Map& map) {
     std::vector<std::string> names;
+    names.reserve(map.size());
     for (const auto& named : map) names.push_back(fmt::format("{:?}", named.first));
     return fmt::to_string(fmt::join(names, ", "));
   }

@@ -64,7 +64,8 @@ TEST_CASE("every kind of tensor and field crosses a link bit for bit", "[network
         random_tensor({100'001}, 2, 0, 2).cast(DType::int8).cast(DType::boolean));
     message.tensors.push_back(Tensor::of(std::vector<std::string>(30'000, "word")));
     message.tensors.push_back(Tensor::of<std::string>({std::string(3'000'000, 'y'), "z"}));
-    message.fields.set("graph", std::string(20'000'000, 'g'));
+    message.fields.set("graph",
+                       std::string(20'000'000, 'g'));  // NOLINT(bugprone-string-constructor)
     message.fields.set("integers", std::vector<int64_t>(300'000, 7));
   }
   SECTION("thousands of tensors") {
@@ -233,7 +234,7 @@ TEST_CASE("a message that cannot be sent or handled closes its link", "[network]
     Record<Error> closures;
     const Network server{
         {.listening_socket = bound.descriptor},
-        {[](const auto&, WireMessage) { throw std::runtime_error{"no such kind"}; },
+        {[](const auto&, const WireMessage&) { throw std::runtime_error{"no such kind"}; },
          [&](const auto&, const Error& error) { closures.add(error); }}};
     RecordingPeer client;
     client.connect(bound.address)->send({});

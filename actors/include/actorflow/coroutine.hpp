@@ -62,8 +62,8 @@ inline Awaitable<Tensors> co_run(Session& session, const Feeds& feeds, const Fet
 /// As `Model::learn_async`.
 inline Awaitable<LearnReceipt> co_learn(const Model& model, const Instances& examples,
                                         const std::string& key = {}) {
-  return Awaitable<LearnReceipt>{[model, examples, key](LearnCallback done) {
-    model.learn_async(examples, key, std::move(done));
+  return Awaitable<LearnReceipt>{[model, examples, key](const LearnCallback& done) {
+    model.learn_async(examples, key, done);
   }};
 }
 
