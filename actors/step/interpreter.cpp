@@ -224,7 +224,6 @@ void Interpreter::compute(size_t index, const Scene& scene) {
   const Specialization& ready = specialize(index, scene);
   detail::Invocation invocation{&step.device().resources, scene.slots, instruction.inputs,
                                 scene.slots + instruction.first_output, ready.outputs};
-  invocation.used_team = used_team_;
   invocation.loop_entry = loop_entries_;
   if (instruction.random != nullptr) invocation.random = step.draw(instruction, scene.iteration);
   std::optional<NumericsCheck> check;
@@ -249,10 +248,8 @@ bool Interpreter::compute_fused(size_t index, const Scene& scene) {
   }
   std::unique_ptr<FusedRun>& fused = fusions_[index];
   if (!fused) fused = std::make_unique<FusedRun>(std::span{unit_.instructions}.subspan(index));
-  detail::Invocation invocation{.device = &step.device().resources,
-                                .slots = scene.slots,
-                                .used_team = used_team_,
-                                .loop_entry = loop_entries_};
+  detail::Invocation invocation{
+      .device = &step.device().resources, .slots = scene.slots, .loop_entry = loop_entries_};
   try {
     if (!fused->compute(invocation)) return false;
   } catch (...) {

@@ -1,6 +1,5 @@
 #include "kernels/cpu/elementwise.hpp"
 
-#include "kernels/cpu/streaming.hpp"
 namespace actorflow::cpu {
 namespace {
 
@@ -13,7 +12,7 @@ void UnaryKernel::operator()(KernelContext& c) const {
   const auto* in = static_cast<const std::byte*>(input.data());
   auto* out = static_cast<std::byte*>(c.allocate_over(0, {0}));
   if (input.size() == 1) return loop(in, out, 1);
-  stream_in_parts(c, input.size(), cost, [&](int64_t begin, int64_t end) {
+  c.parallel_for(input.size(), cost, [&](int64_t begin, int64_t end) {
     loop(in + begin * in_width, out + begin * out_width, end - begin);
   });
 }
@@ -23,7 +22,7 @@ void BinaryKernel::operator()(KernelContext& c) const {
   const auto* b = static_cast<const std::byte*>(c.input(1).data());
   auto* out = static_cast<std::byte*>(c.allocate_over(0, {0, 1}));
   if (walk.count() == 1) return loop(a, 0, b, 1, out, 1);
-  stream_in_parts(c, walk.count(), cost, [&](int64_t begin, int64_t end) {
+  c.parallel_for(walk.count(), cost, [&](int64_t begin, int64_t end) {
     walk.visit(begin, end, [&](const auto& at, int64_t length) {
       loop(a + at[0] * in_width, walk.steps()[0], b + at[1] * in_width, walk.steps()[1],
            out + at[2] * out_width, length);

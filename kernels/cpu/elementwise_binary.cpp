@@ -1,5 +1,4 @@
 #include "kernels/cpu/elementwise.hpp"
-#include "kernels/cpu/streaming.hpp"
 #include "kernels/cpu/variants.hpp"
 #include "kernels/cpu/wide_types.hpp"
 
@@ -10,14 +9,13 @@ constexpr auto add_n = []<class T>(const KernelSetup& setup) {
   return [terms = setup.input_count()](KernelContext& c) {
     const T* first = c.in<T>(0);
     T* out = c.out<T>(0, {0});
-    stream_in_parts(c, c.input(0).size(), static_cast<int64_t>(terms),
-                    [&](int64_t begin, int64_t end) {
-                      if (out != first) std::copy(first + begin, first + end, out + begin);
-                      for (size_t term = 1; term < terms; ++term) {
-                        const T* x = c.in<T>(term);
-                        for (int64_t i = begin; i < end; ++i) out[i] = plus(out[i], x[i]);
-                      }
-                    });
+    c.parallel_for(c.input(0).size(), static_cast<int64_t>(terms), [&](int64_t begin, int64_t end) {
+      if (out != first) std::copy(first + begin, first + end, out + begin);
+      for (size_t term = 1; term < terms; ++term) {
+        const T* x = c.in<T>(term);
+        for (int64_t i = begin; i < end; ++i) out[i] = plus(out[i], x[i]);
+      }
+    });
   };
 };
 

@@ -19,12 +19,6 @@ class FloatProduct {
     constexpr int64_t most_rows = 256;
     may_keep_packed_ = count == 1 && p.m <= most_rows && shares_[0].rows.size() == p.m &&
                        (p.m > most_strip_rows || p.transpose_b);
-    // With nothing to pack, whole rows are best: the ops that follow share them out the same way.
-    const bool has_rows_for_all = p.m >= 2 * most_strip_rows * threads;
-    if (!has_rows_for_all) packed_shares_ = shares_;
-    for (int i = 0; i < threads && has_rows_for_all; ++i) {
-      packed_shares_.push_back({{p.m * i / threads, p.m * (i + 1) / threads}, {0, p.n}});
-    }
   }
 
   bool needs_result() const { return product_.needs_result(); }
@@ -41,10 +35,9 @@ class FloatProduct {
       operands.packed = packed_.mutable_values<float>().data();
       operands.packs = packed_in_ != invocation.loop_entry;
     }
-    const auto& shares = operands.packs ? shares_ : packed_shares_;
-    const int64_t count = std::ssize(shares);
-    c.parallel_for(batches_.count() * count, cost_, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) multiply(operands, i / count, shares[i % count]);
+    const int64_t shares = std::ssize(shares_);
+    c.parallel_for(batches_.count() * shares, cost_, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) multiply(operands, i / shares, shares_[i % shares]);
     });
     packed_in_ = invocation.loop_entry;
   }
@@ -65,7 +58,6 @@ class FloatProduct {
   StridedWalk<2> batches_;
   MatrixProduct product_;
   std::vector<MatrixProduct::Share> shares_;
-  std::vector<MatrixProduct::Share> packed_shares_;
   int64_t cost_ = 0;
   bool went_backwards_ = true;
   bool may_keep_packed_ = false;

@@ -6,7 +6,6 @@
 
 #include "kernels/cpu/elementwise.hpp"
 #include "kernels/cpu/producer.hpp"
-#include "kernels/cpu/streaming.hpp"
 #include "kernels/invocation.hpp"
 
 namespace actorflow {
@@ -95,8 +94,8 @@ class FusedKernel {
         return head_.produce(c, head_space_ ? arrays.outputs[*head_space_] : nullptr, &finish);
       }
     }
-    stream_in_parts(c, size_, cost_,
-                    [&](int64_t begin, int64_t end) { run(arrays, begin, end - begin, nullptr); });
+    c.parallel_for(size_, cost_,
+                   [&](int64_t begin, int64_t end) { run(arrays, begin, end - begin, nullptr); });
   }
 
  private:

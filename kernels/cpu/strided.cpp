@@ -1,7 +1,6 @@
 #include "kernels/cpu/strided.hpp"
 
 #include "kernels/cpu/by_size.hpp"
-#include "kernels/cpu/streaming.hpp"
 
 namespace actorflow::cpu {
 namespace {
@@ -53,7 +52,7 @@ StridedCopy::StridedCopy(DType dtype, const Shape& block, const Place& from, con
       copy_row_{dispatch_by_size(dtype, []<class T>() -> RowCopy { return copy_row<T>; })} {}
 
 void StridedCopy::operator()(KernelContext& c, const void* from, void* to) const {
-  stream_in_parts(c, walk_.count(), 1, [&](int64_t begin, int64_t end) {
+  c.parallel_for(walk_.count(), 1, [&](int64_t begin, int64_t end) {
     walk_.visit(begin, end, [&](const auto& offsets, int64_t length) {
       copy_row_(static_cast<const std::byte*>(from) + (from_offset_ + offsets[0]) * element_size_,
                 walk_.steps()[0],

@@ -82,11 +82,12 @@ TEST_CASE("strangers are refused with a warning, and harm no link", "[network]")
   const Tensor noise = random_tensor({10'000});
   const std::string garbage{static_cast<const char*>(noise.data()), noise.byte_size()};
   const std::string prefix = encode_hello({}).substr(0, 12);
+  const std::string short_prefix = prefix + std::string{"\x10\0\0\0", 4};
   size_t count = 0;
   for (const std::string& bytes :
        {std::string{"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"}, "x" + garbage, "A" + garbage,
-        "\x16\x03\x01\xff\xff" + garbage, prefix + "\xff\xff\xff\x7f",
-        prefix + std::string{"\x10\0\0\0", 4} + garbage, frame_bytes({})}) {
+        "\x16\x03\x01\xff\xff" + garbage, prefix + "\xff\xff\xff\x7f", short_prefix + garbage,
+        frame_bytes({})}) {
     const RawPeer stranger{cluster.server.address};
     stranger.write(bytes);
     stranger.read_to_end();
@@ -241,7 +242,7 @@ TEST_CASE("what a host leaves in OpenSSL's error queue harms no link", "[network
   Guarded cluster{true};
   const auto soil = [] { SSL_CTX_new(nullptr); };
   std::atomic<int> count{0};
-  Network soiling{cluster.options, {[&](const auto&, WireMessage) {
+  Network soiling{cluster.options, {[&](const auto&, const WireMessage&) {
                     soil();
                     ++count;
                   }}};
@@ -261,7 +262,7 @@ TEST_CASE("a link outlasts a change of TLS keys", "[network]") {
   std::atomic<uint64_t> received{0};
   const BoundSocket bound = bind_loopback();
   const Network server{{.listening_socket = bound.descriptor, .security = cluster.options.security},
-                       {[&](const auto&, WireMessage) { ++received; }}};
+                       {[&](const auto&, const WireMessage&) { ++received; }}};
   const auto link = cluster.client.connect(bound.address);
   for (uint64_t sent = 0; sent < count && link->is_open(); ++sent) {
     link->send({});

@@ -60,7 +60,8 @@ std::string frame_bytes(WireMessage message) {
   return bytes;
 }
 
-RecordingPeer::RecordingPeer(NetworkOptions options, BoundSocket bound) : address{bound.address} {
+RecordingPeer::RecordingPeer(NetworkOptions options, const BoundSocket& bound)
+    : address{bound.address} {
   options.listening_socket = bound.descriptor;
   if (options.peer_timeout == NetworkOptions{}.peer_timeout) options.peer_timeout = 24h;
   options.on_warning = [this](const std::string& text) { warnings.add(text); };

@@ -53,7 +53,7 @@ class RecordingPeer {
   static constexpr uint16_t echo = 999;
 
   /// Unless the options set a timeout, it has one that no test reaches.
-  explicit RecordingPeer(NetworkOptions options = {}, BoundSocket bound = bind_loopback());
+  explicit RecordingPeer(NetworkOptions options = {}, const BoundSocket& bound = bind_loopback());
 
   std::shared_ptr<Link> connect(const std::string& to) {
     return network->connect(to, far_deadline());
