@@ -16,7 +16,7 @@ class PatchProduct {
         pixels_{w_.batch * w_.rows.output * w_.columns.output},
         run_{w_.columns.size * w_.input_channels},
         depth_{w_.rows.size * run_},
-        cost_{threads_for_products(convolution.work(), budget) > 1 ? worth_a_thread : 0} {}
+        threads_{threads_for_products(convolution.work(), budget)} {}
 
   void convolve(KernelContext& c, float* result, const Finisher* finish) const {
     const StripKernel& kernel = strip_kernel();
@@ -26,25 +26,24 @@ class PatchProduct {
                 panels.mutable_values<float>().data());
     const int64_t image_end = c.input(Role::images).size();
     const float* from = c.in<float>(Role::images);
-    c.parallel_for(pixels_, cost_, [&](int64_t begin, int64_t end) {
-      constexpr int64_t block = 8 * most_strip_rows;
+    constexpr int64_t block = 8 * most_strip_rows;
+    share_balanced(c, (pixels_ + block - 1) / block, threads_, [&](int64_t index) {
       float* patches = thread_scratch(block * depth_ + native_lanes);
-      for (int64_t first = begin; first < end; first += block) {
-        const int64_t count = std::min(block, end - first);
-        float* to = result + first * outputs;
-        copy_patches(from, image_end, {first, first + count}, patches);
-        multiply_rows({.depth = depth_,
-                       .columns = outputs,
-                       .a = patches,
-                       .a_row = depth_,
-                       .b = panels.values<float>().data(),
-                       .b_step = kernel.panel_width,
-                       .b_panel = kernel.panel_width * depth_,
-                       .c = to,
-                       .c_row = outputs},
-                      count);
-        if (finish != nullptr) (*finish)(first * outputs, count * outputs, to);
-      }
+      const int64_t first = index * block;
+      const int64_t count = std::min(block, pixels_ - first);
+      float* to = result + first * outputs;
+      copy_patches(from, image_end, {first, first + count}, patches);
+      multiply_rows({.depth = depth_,
+                     .columns = outputs,
+                     .a = patches,
+                     .a_row = depth_,
+                     .b = panels.values<float>().data(),
+                     .b_step = kernel.panel_width,
+                     .b_panel = kernel.panel_width * depth_,
+                     .c = to,
+                     .c_row = outputs},
+                    count);
+      if (finish != nullptr) (*finish)(first * outputs, count * outputs, to);
     });
   }
 
@@ -59,26 +58,25 @@ class PatchProduct {
     const int64_t image_end = c.input(Role::images).size();
     const float* from = c.in<float>(Role::images);
     const float* gradient = c.in<float>(Role::result);
-    c.parallel_for(groups, cost_, [&](int64_t begin, int64_t end) {
+    share_balanced(c, groups, threads_, [&](int64_t group) {
       float* patches = thread_scratch(block * depth_ + native_lanes);
-      for (int64_t group = begin; group < end; ++group) {
-        const Span own{pixels_ * group / groups, pixels_ * (group + 1) / groups};
-        for (int64_t first = own.begin; first < own.end; first += block) {
-          const int64_t count = std::min(block, own.end - first);
-          copy_patches(from, image_end, {first, first + count}, patches);
-          multiply_rows({.depth = count,
-                         .columns = outputs,
-                         .a = patches,
-                         .a_row = 1,
-                         .a_step = depth_,
-                         .b = gradient + first * outputs,
-                         .b_step = outputs,
-                         .b_panel = strip_kernel().panel_width,
-                         .c = sums + group * size,
-                         .c_row = outputs,
-                         .adds = first > own.begin},
-                        depth_);
-        }
+
+      const Span own{pixels_ * group / groups, pixels_ * (group + 1) / groups};
+      for (int64_t first = own.begin; first < own.end; first += block) {
+        const int64_t count = std::min(block, own.end - first);
+        copy_patches(from, image_end, {first, first + count}, patches);
+        multiply_rows({.depth = count,
+                       .columns = outputs,
+                       .a = patches,
+                       .a_row = 1,
+                       .a_step = depth_,
+                       .b = gradient + first * outputs,
+                       .b_step = outputs,
+                       .b_panel = strip_kernel().panel_width,
+                       .c = sums + group * size,
+                       .c_row = outputs,
+                       .adds = first > own.begin},
+                      depth_);
       }
     });
     std::copy_n(sums, size, result);
@@ -136,7 +134,7 @@ class PatchProduct {
   /// The floats under one row of the window.
   int64_t run_;
   int64_t depth_;
-  int64_t cost_;
+  int threads_;
 };
 
 }  // namespace

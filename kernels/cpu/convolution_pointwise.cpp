@@ -19,7 +19,8 @@ class PointwiseConvolution {
         pick_{DType::float32, used_, strided_place(), StridedCopy::within(used_)},
         put_back_{DType::float32, used_, StridedCopy::within(used_), strided_place()},
         product_{product()},
-        shares_{product_.share_out(threads_for_products(convolution.work(), budget))} {}
+        threads_{threads_for_products(convolution.work(), budget)},
+        shares_{product_.share_out(threads_, wanted_ == Role::filter)} {}
 
   void operator()(KernelContext& c, float* result, const Finisher* finish) const {
     Tensor used = is_strided_ ? c.temporary(DType::float32, used_) : Tensor{};
@@ -60,9 +61,8 @@ class PointwiseConvolution {
   }
 
   void multiply(KernelContext& c, const MatrixProduct::Operands& operands) const {
-    c.parallel_for(std::ssize(shares_), worth_a_thread, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) product_.multiply(operands, shares_[i]);
-    });
+    share_balanced(c, std::ssize(shares_), threads_,
+                   [&](int64_t i) { product_.multiply(operands, shares_[i]); });
   }
 
   /// The pixels that were passed over get zeros.
@@ -81,6 +81,7 @@ class PointwiseConvolution {
   StridedCopy pick_;
   StridedCopy put_back_;
   MatrixProduct product_;
+  int threads_;
   std::vector<MatrixProduct::Share> shares_;
 };
 

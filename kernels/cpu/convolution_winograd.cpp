@@ -102,7 +102,7 @@ class Winograd {
  public:
   /// The gradient of the images is a convolution too, with the filter turned round.
   Winograd(const Convolution& convolution, int threads)
-      : is_reversed_{convolution.wanted == Role::images}, cost_{threads > 1 ? worth_a_thread : 0} {
+      : is_reversed_{convolution.wanted == Role::images}, threads_{threads} {
     const Window& w = convolution.window;
     in_ = {w.rows.input, w.columns.input, w.input_channels, w.rows.pad_before,
            w.columns.pad_before};
@@ -122,22 +122,22 @@ class Winograd {
         Planes::stride_of(in_.channels, rounded_up(out_.channels, strip_kernel().panel_width));
     Tensor memory = c.temporary(DType::float32, {points * filter_stride});
     const Planes filter{memory.mutable_values<float>().data(), filter_stride, 0};
-    c.parallel_for(in_.channels, cost_, [&](int64_t begin, int64_t end) {
+    c.parallel_for(in_.channels, points * out_.channels, [&](int64_t begin, int64_t end) {
       transform_filter(c.in<float>(Role::filter), {begin, end}, filter);
     });
     // A block reads the whole filter, so a large one wants more tiles beside it.
     const int64_t block = in_.channels * out_.channels > 64 * 64 ? 48 : 18;
     const float* images = c.in<float>(is_reversed_ ? Role::result : Role::images);
-    c.parallel_for(tiles_, cost_, [&](int64_t begin, int64_t end) {
+    const int64_t blocks = rounded_up((tiles_ + block - 1) / block, threads_);
+    share_balanced(c, blocks, threads_, [&](int64_t index) {
       const Planes in{nullptr, Planes::stride_of(block, in_.channels), in_.channels};
       const Planes out{nullptr, Planes::stride_of(block, out_.channels), out_.channels};
       float* scratch = thread_scratch(points * (in.stride + out.stride));
-      for (int64_t first = begin; first < end; first += block) {
-        const Span tiles{first, std::min(first + block, end)};
-        convolve_block(images, filter, tiles, {scratch, in.stride, in.channels},
-                       {scratch + points * in.stride, out.stride, out.channels}, result);
-        if (finish != nullptr) finish_tiles(tiles, result, *finish);
-      }
+
+      const Span tiles{tiles_ * index / blocks, tiles_ * (index + 1) / blocks};
+      convolve_block(images, filter, tiles, {scratch, in.stride, in.channels},
+                     {scratch + points * in.stride, out.stride, out.channels}, result);
+      if (finish != nullptr) finish_tiles(tiles, result, *finish);
     });
   }
 
@@ -157,28 +157,24 @@ class Winograd {
     const float* gradient = c.in<float>(Role::result);
     for (int64_t first = 0; first < tiles_; first += block) {
       const int64_t count = std::min(block, tiles_ - first);
-      c.parallel_for(count, cost_, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          transform_in<Spread>(images, in_, place(in_, first + i), in.at(0, i), in.stride);
-          transform_in<Evaluate<step>>(gradient, out_, place(out_, first + i), out.at(0, i),
-                                       out.stride);
-        }
+      share_balanced(c, count, threads_, [&](int64_t i) {
+        transform_in<Spread>(images, in_, place(in_, first + i), in.at(0, i), in.stride);
+        transform_in<Evaluate<step>>(gradient, out_, place(out_, first + i), out.at(0, i),
+                                     out.stride);
       });
-      c.parallel_for(points, cost_, [&](int64_t begin, int64_t end) {
-        for (int64_t point = begin; point < end; ++point) {
-          multiply_rows({.depth = count,
-                         .columns = out.channels,
-                         .a = in.at(point),
-                         .a_row = 1,
-                         .a_step = in.channels,
-                         .b = out.at(point),
-                         .b_step = out.channels,
-                         .b_panel = strip_kernel().panel_width,
-                         .c = sums.at(point),
-                         .c_row = out.channels,
-                         .adds = first > 0},
-                        in.channels);
-        }
+      share_balanced(c, points, threads_, [&](int64_t point) {
+        multiply_rows({.depth = count,
+                       .columns = out.channels,
+                       .a = in.at(point),
+                       .a_row = 1,
+                       .a_step = in.channels,
+                       .b = out.at(point),
+                       .b_step = out.channels,
+                       .b_panel = strip_kernel().panel_width,
+                       .c = sums.at(point),
+                       .c_row = out.channels,
+                       .adds = first > 0},
+                      in.channels);
       });
     }
     collect_filter(c, sums, result);
@@ -275,7 +271,7 @@ class Winograd {
   }
 
   bool is_reversed_;
-  int64_t cost_;
+  int threads_;
   Images in_{};
   Images out_{};
   int64_t down_ = 0;

@@ -11,10 +11,9 @@ class FloatProduct {
   FloatProduct(const Product& p, const StridedWalk<2>& batches, int budget)
       : p_{p}, batches_{batches}, product_{p.m, p.k, p.n} {
     const int64_t count = batches.count();
-    const int threads = threads_for_products(p.work() * static_cast<double>(count), budget);
-    const bool shares_out_evenly = count % threads == 0 || count >= 4 * threads;
-    shares_ = product_.share_out(shares_out_evenly ? 1 : threads);
-    cost_ = threads > 1 ? worth_a_thread : 0;
+    threads_ = threads_for_products(p.work() * static_cast<double>(count), budget);
+    const bool shares_out_evenly = count % threads_ == 0 || count >= 4 * threads_;
+    shares_ = product_.share_out(shares_out_evenly ? 1 : threads_, p.transpose_a);
     // Beside more rows, packing takes too little of the time to be worth the memory.
     constexpr int64_t most_rows = 256;
     may_keep_packed_ = count == 1 && p.m <= most_rows && shares_[0].rows.size() == p.m &&
@@ -36,9 +35,8 @@ class FloatProduct {
       operands.packs = packed_in_ != invocation.loop_entry;
     }
     const int64_t shares = std::ssize(shares_);
-    c.parallel_for(batches_.count() * shares, cost_, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) multiply(operands, i / shares, shares_[i % shares]);
-    });
+    share_balanced(c, batches_.count() * shares, threads_,
+                   [&](int64_t i) { multiply(operands, i / shares, shares_[i % shares]); });
     packed_in_ = invocation.loop_entry;
   }
 
@@ -58,7 +56,7 @@ class FloatProduct {
   StridedWalk<2> batches_;
   MatrixProduct product_;
   std::vector<MatrixProduct::Share> shares_;
-  int64_t cost_ = 0;
+  int threads_ = 1;
   bool went_backwards_ = true;
   bool may_keep_packed_ = false;
   /// The right operand of a loop, which is packed in the first iteration alone.

@@ -2,6 +2,7 @@
 
 #include <actorflow/kernel.hpp>
 
+#include "kernels/cpu/balance.hpp"
 #include "kernels/cpu/matrix/product.hpp"
 
 namespace actorflow::cpu {
@@ -22,8 +23,5 @@ inline void finish_whole(KernelContext& c, const float* result, int64_t size,
   c.parallel_for(
       size, 2, [&](int64_t begin, int64_t end) { (*finish)(begin, end - begin, result + begin); });
 }
-
-/// A `cost` for `parallel_for`, with which every item gets a thread if there is one.
-inline constexpr int64_t worth_a_thread = int64_t{1} << 30;
 
 }  // namespace actorflow::cpu

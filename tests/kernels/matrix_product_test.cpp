@@ -56,10 +56,10 @@ void check_product(const Problem& problem, const cpu::StripKernel& kernel, int t
     };
     if (finishes) operands.finish = &add;
     if (!finishes || product.needs_result()) operands.result = result.data();
-    for (const auto& share : product.share_out(threads)) product.multiply(operands, share);
+    for (const auto& share : product.share_out(threads, problem.transpose_a))
+      product.multiply(operands, share);
     return finishes ? finished : result;
   };
-  RC_ASSERT(std::ssize(product.share_out(threads)) <= threads);
   MatrixProduct::Operands operands = problem.operands();
   RC_ASSERT(result_of(operands, false) == expected);
   operands.goes_backwards = true;

@@ -76,17 +76,32 @@ MatrixProduct::MatrixProduct(int64_t m, int64_t k, int64_t n, const StripKernel&
       block_depth_{std::min(k, even_size(k, most_depth, 4))},
       block_width_{std::min(block_floats / block_depth_, most_width)} {}
 
-std::vector<MatrixProduct::Share> MatrixProduct::share_out(int threads) const {
-  int64_t height = m_;
-  int64_t width = n_;
-  double least = HUGE_VAL;
-  for (int64_t down = 1; down <= threads; ++down) {
+MatrixProduct::Cut MatrixProduct::cheapest_cut(int64_t parts, bool packs_left) const {
+  Cut best{m_, n_, HUGE_VAL};
+  for (int64_t down = 1; down <= parts; ++down) {
     const int64_t rows = rounded_up(parts_of(m_, down), 2);
-    const int64_t columns = rounded_up(parts_of(n_, threads / down), kernel_.panel_width);
+    const int64_t columns = rounded_up(parts_of(n_, parts / down), kernel_.panel_width);
     const double cost = static_cast<double>(columns) * (static_cast<double>(rows) + packing_cost) +
-                        static_cast<double>(rows) * packing_cost / 2;
-    if (cost < least) std::tie(least, height, width) = std::tuple{cost, rows, columns};
+                        static_cast<double>(rows) * packing_cost / (packs_left ? 1 : 4);
+    if (cost < best.cost) best = {rows, columns, cost};
   }
+  return best;
+}
+
+std::vector<MatrixProduct::Share> MatrixProduct::share_out(int threads, bool packs_left) const {
+  Cut cut = cheapest_cut(threads, packs_left);
+  // Finer parts let threads even out their speeds, but each packs its own operands.
+  const double most_cost = 1.05 * cut.cost;
+  constexpr double least_work = 1e6;
+  for (int64_t each = 2; each <= 8 && threads > 1; each *= 2) {
+    const Cut finer = cheapest_cut(threads * each, packs_left);
+    if (finer.cost * static_cast<double>(each) <= most_cost &&
+        finer.cost * static_cast<double>(k_) >= least_work) {
+      cut = finer;
+    }
+  }
+  const int64_t height = cut.rows;
+  const int64_t width = cut.columns;
   std::vector<Share> shares;
   for (int64_t row = 0; row < m_; row += height) {
     for (int64_t column = 0; column < n_; column += width) {

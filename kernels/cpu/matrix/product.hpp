@@ -48,12 +48,21 @@ class MatrixProduct {
     Span rows;
     Span columns;
   };
-  /// At most `threads` parts of the result, of about equal cost.
-  std::vector<Share> share_out(int threads) const;
+  /// Parts of the result, of about equal cost: one for each thread, or a few if that costs little.
+  /// `packs_left` tells whether `a` is transposed.
+  std::vector<Share> share_out(int threads, bool packs_left) const;
 
   void multiply(const Operands& operands, const Share& share) const;
 
  private:
+  /// The size of a part, and its multiply-adds for each unit of depth.
+  struct Cut {
+    int64_t rows;
+    int64_t columns;
+    double cost;
+  };
+
+  Cut cheapest_cut(int64_t parts, bool packs_left) const;
   void multiply_unpacked(const Operands& operands, const Share& share) const;
   void multiply_block(const Operands& operands, const Share& share, Span depth, const float* panels,
                       float* scratch) const;
