@@ -179,7 +179,7 @@ def measure_service(binaries: Path, seconds: float) -> None:
             measure_load(service, rows, seconds)
             measure_overload(service, rows, seconds)
         with serving_clicks(binaries, folder, 2) as service:
-            for rate in (0, 10_000, 100_000):
+            for rate in (0, 10_000, 50_000):
                 measure_freshness(service, rate, 2 * seconds)
 
 
