@@ -27,7 +27,7 @@ class PatchProduct {
     const int64_t image_end = c.input(Role::images).size();
     const float* from = c.in<float>(Role::images);
     constexpr int64_t block = 8 * most_strip_rows;
-    share_balanced(c, (pixels_ + block - 1) / block, threads_, [&](int64_t index) {
+    share_balanced(c, parts_of(pixels_, block), threads_, [&](int64_t index) {
       float* patches = thread_scratch(block * depth_ + native_lanes);
       const int64_t first = index * block;
       const int64_t count = std::min(block, pixels_ - first);
@@ -52,7 +52,7 @@ class PatchProduct {
     constexpr int64_t block = 96;
     const int64_t outputs = w_.output_channels;
     const int64_t size = depth_ * outputs;
-    const int64_t groups = std::min<int64_t>(16, (pixels_ + block - 1) / block);
+    const int64_t groups = std::min<int64_t>(16, parts_of(pixels_, block));
     Tensor memory = c.temporary(DType::float32, {groups, size});
     float* sums = memory.mutable_values<float>().data();
     const int64_t image_end = c.input(Role::images).size();

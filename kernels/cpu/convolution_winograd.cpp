@@ -15,10 +15,7 @@ bool is_turned_off() {
   return setting != nullptr && std::string_view{setting} == "0";
 }
 
-int64_t tiles_along(int64_t pixels, int64_t taps) {
-  const int64_t step = side + 1 - taps;
-  return (pixels + step - 1) / step;
-}
+int64_t tiles_along(int64_t pixels, int64_t taps) { return parts_of(pixels, side + 1 - taps); }
 
 /// A batch of images with channels last, whose tile (0, 0) begins `top` and `left` outside.
 struct Images {
@@ -128,7 +125,7 @@ class Winograd {
     // A block reads the whole filter, so a large one wants more tiles beside it.
     const int64_t block = in_.channels * out_.channels > 64 * 64 ? 48 : 18;
     const float* images = c.in<float>(is_reversed_ ? Role::result : Role::images);
-    const int64_t blocks = rounded_up((tiles_ + block - 1) / block, threads_);
+    const int64_t blocks = rounded_up(parts_of(tiles_, block), threads_);
     share_balanced(c, blocks, threads_, [&](int64_t index) {
       const Planes in{nullptr, Planes::stride_of(block, in_.channels), in_.channels};
       const Planes out{nullptr, Planes::stride_of(block, out_.channels), out_.channels};

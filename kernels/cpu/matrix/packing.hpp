@@ -20,7 +20,8 @@ struct MatrixView {
 /// Writes panels of [depth, width], the last of them filled up with zeros.
 void pack_panels(const MatrixView& b, int64_t depth, int64_t columns, int64_t width, float* to);
 
-inline int64_t rounded_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
+inline int64_t parts_of(int64_t count, int64_t size) { return (count + size - 1) / size; }
+inline int64_t rounded_up(int64_t count, int64_t unit) { return parts_of(count, unit) * unit; }
 
 /// Aligned memory of this thread's own, which the next call takes back.
 float* thread_scratch(int64_t floats);

@@ -18,8 +18,6 @@ constexpr int64_t group_rows = 8 * most_strip_rows;
 /// What it costs to pack an element, in multiply-adds.
 constexpr double packing_cost = 10;
 
-int64_t parts_of(int64_t count, int64_t size) { return (count + size - 1) / size; }
-
 /// The size of equal parts of `count` that are multiples of `unit`, and about `most` at most.
 int64_t even_size(int64_t count, int64_t most, int64_t unit) {
   return rounded_up(parts_of(count, parts_of(count, most)), unit);
