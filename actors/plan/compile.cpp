@@ -4,6 +4,7 @@
 #include "actors/plan/releases.hpp"
 #include "actors/plan/schedule.hpp"
 #include "actors/plan/shortcuts.hpp"
+#include "actors/plan/slot_reuse.hpp"
 #include "actors/plan/survey.hpp"
 #include "ops/building/frames.hpp"
 #include "ops/placement/transfers.hpp"
@@ -118,6 +119,7 @@ class BlockCompiler {
     if (context_.fuses) std::ranges::for_each(block_.units, gather_fusions);
     plan_releases(block_, kept_);
     if (context_.fuses) std::ranges::for_each(block_.units, describe_fusions);
+    reuse_slots(block_);
   }
 
   uint32_t new_slot(Tensor initial = {}) {

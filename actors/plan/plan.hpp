@@ -133,6 +133,8 @@ struct Block {
   std::vector<Unit> units;
   /// What the slots hold as it begins: constants. Its inputs go in the first ones.
   Tensors initial_slots;
+  /// The others, but for those that nothing fills.
+  std::vector<uint32_t> filled_slots;
 };
 
 /// Input `i` of its instruction goes to slot `i` of the body. It goes on while a carry is live.

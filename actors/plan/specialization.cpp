@@ -1,5 +1,6 @@
 #include "actors/plan/specialization.hpp"
 
+#include "ops/families/families.hpp"
 #include "schema/fail.hpp"
 
 namespace actorflow {
@@ -44,6 +45,25 @@ std::vector<ValueInfo> readable(const Node& node, std::span<const ValueInfo> inp
   node.op->shape_rule(trial);
   for (const size_t i : trial.consulted()) known[i].value = on_host(inputs[i].value);
   return known;
+}
+
+/// Whether it is small, and its kernel remembers nothing of its inputs.
+bool may_share(const Instruction& instruction, const Tensor* slots) {
+  constexpr int64_t most_elements = 4096;
+  const Node& node = *instruction.node;
+  const auto is_plain = [&](const InputBinding& input) {
+    return !input.is_invariant && slots[input.slot].size() <= most_elements;
+  };
+  const auto is_number = [](Edge input) { return size_of(input.info().dtype) > 0; };
+  return is_built_in(*node.op) && node.effect() == Effect::none && !node.inputs.empty() &&
+         std::ranges::all_of(instruction.inputs, is_plain) &&
+         std::ranges::all_of(node.inputs, is_number);
+}
+
+bool are_alike(const Node& one, const Node& other) {
+  const auto dtype_of = [](Edge input) { return input.info().dtype; };
+  return one.op == other.op && one.def.attrs == other.def.attrs &&
+         std::ranges::equal(one.inputs, other.inputs, {}, dtype_of, dtype_of);
 }
 
 }  // namespace
@@ -112,46 +132,30 @@ bool Specialization::build_at(const Instruction& instruction, std::span<const Va
   return true;
 }
 
-bool Specialization::fits(const Instruction& instruction, const Tensor* slots) const {
+bool Specialization::fits(std::span<const InputBinding> inputs, const Tensor* slots) const {
   for (size_t i = 0; i < input_shapes.size(); ++i) {
-    if (shape_now(instruction.inputs[i], slots) != input_shapes[i]) return false;
+    if (shape_now(inputs[i], slots) != input_shapes[i]) return false;
   }
   return std::ranges::all_of(input_values, [&](const auto& entry) {
-    const Tensor& now = slots[instruction.inputs[entry.first].slot];
+    const Tensor& now = slots[inputs[entry.first].slot];
     return is_on_host(now) ? now == entry.second : on_host(now) == entry.second;
   });
 }
 
-Specialization& SpecializationCache::find(const Instruction& instruction, const Tensor* slots,
-                                          const DeviceResources& device) {
-  const auto ends_search = [&](const auto& known) {
-    return !known || known->fits(instruction, slots);
-  };
-  auto* entry = std::ranges::find_if(entries_, ends_search);
-  if (entry == entries_.end() || !*entry) {
-    if (entry == entries_.end()) --entry;
-    *entry = std::make_unique<Specialization>(instruction, slots, device);
-  }
-  std::rotate(entries_.begin(), entry, entry + 1);
-  return *entries_.front();
-}
-
-void SpecializationCache::prefetch_entry() const {
-  const auto* entry = reinterpret_cast<const std::byte*>(entries_.front().get());
-  if (entry == nullptr) return;
-  __builtin_prefetch(entry);
-  __builtin_prefetch(entry + 64);
-}
-
-void SpecializationCache::prefetch_contents() const {
-  const Specialization* entry = entries_.front().get();
-  if (entry == nullptr) return;
-  for (const Shape& shape : entry->input_shapes) __builtin_prefetch(&shape);
-  __builtin_prefetch(entry->input_shapes.data() + entry->input_shapes.size());
-  for (const ValueInfo& output : entry->outputs) {
-    __builtin_prefetch(&output.dtype);
-    __builtin_prefetch(&output.value);
-  }
+std::shared_ptr<Specialization> SharedSpecializations::find_or_make(const Instruction& instruction,
+                                                                    const Tensor* slots,
+                                                                    const DeviceResources& device) {
+  const auto make = [&] { return std::make_shared<Specialization>(instruction, slots, device); };
+  if (device.accelerator || !may_share(instruction, slots)) return make();
+  auto& known = by_kernel_[instruction.kernel];
+  const Entry* twin = known.find([&](const Entry& entry) {
+    return are_alike(*entry.node, *instruction.node) &&
+           entry.ready->fits(instruction.inputs, slots);
+  });
+  if (twin != nullptr) return twin->ready;
+  std::shared_ptr<Specialization> ready = make();
+  if (ready->input_values.empty()) known.add({instruction.node, ready});
+  return ready;
 }
 
 }  // namespace actorflow

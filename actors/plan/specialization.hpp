@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/plan/plan.hpp"
+#include "actors/plan/recent.hpp"
 
 namespace actorflow {
 
@@ -13,7 +14,7 @@ struct Specialization {
   /// For tensors that need not exist.
   Specialization(const Instruction& instruction, std::span<const ValueInfo> inputs,
                  const DeviceResources& device);
-  bool fits(const Instruction& instruction, const Tensor* slots) const;
+  bool fits(std::span<const InputBinding> inputs, const Tensor* slots) const;
 
   std::vector<Shape> input_shapes;
   /// The inputs whose elements mattered too, and what they were.
@@ -32,21 +33,23 @@ struct Specialization {
              const DeviceResources& device);
 };
 
-/// The few that an instruction used last, so that a short last batch costs nothing twice.
-class SpecializationCache {
+/// Lets a unit's small ops that are alike have one kernel between them, so that a long run of them
+/// stays in the processor's cache.
+class SharedSpecializations {
  public:
-  /// Valid until the next call.
-  Specialization& find(const Instruction& instruction, const Tensor* slots,
-                       const DeviceResources& device);
-
-  // A long run's kernels do not fit the processor's caches. These fetch the last one used, in two
-  // stages, since the first finds where the rest lies.
-  void prefetch_entry() const;
-  void prefetch_contents() const;
+  std::shared_ptr<Specialization> find_or_make(const Instruction& instruction, const Tensor* slots,
+                                               const DeviceResources& device);
 
  private:
-  /// Most recent first.
-  std::array<std::unique_ptr<Specialization>, 4> entries_;
+  struct Entry {
+    const Node* node;
+    std::shared_ptr<Specialization> ready;
+  };
+
+  std::unordered_map<const KernelDef*, Recent<Entry, 8>> by_kernel_;
 };
+
+/// The few that an instruction used last, so that a short last batch costs nothing twice.
+using SpecializationCache = Recent<std::shared_ptr<Specialization>, 4>;
 
 }  // namespace actorflow

@@ -99,17 +99,13 @@ bool FusedRun::compute(detail::Invocation& invocation) {
   const auto is_live = [&](uint32_t slot) { return slots[slot].has_value(); };
   if (!std::ranges::all_of(fusion_.guards, is_live)) return false;
 
-  constexpr size_t capacity = 4;
-  auto entry =
-      std::ranges::find_if(variants_, [&](const auto& known) { return fits(*known, slots); });
-  if (entry == variants_.end()) {
-    auto fresh = std::make_unique<Variant>();
-    Builder{fusion_, *invocation.device, *fresh}.build(instructions_, slots);
-    if (variants_.size() == capacity) variants_.pop_back();
-    entry = variants_.insert(variants_.end(), std::move(fresh));
+  const Variant* known = variants_.find([&](const Variant& one) { return fits(one, slots); });
+  if (known == nullptr) {
+    Variant fresh;
+    Builder{fusion_, *invocation.device, fresh}.build(instructions_, slots);
+    known = &variants_.add(std::move(fresh));
   }
-  std::rotate(variants_.begin(), entry, entry + 1);
-  const Variant& variant = *variants_.front();
+  const Variant& variant = *known;
   if (!variant.kernel) return false;
 
   invocation.inputs = fusion_.inputs;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/plan/plan.hpp"
+#include "actors/plan/recent.hpp"
 #include "kernels/fusion.hpp"
 
 namespace actorflow {
@@ -30,8 +31,7 @@ class FusedRun {
 
   const Fusion& fusion_;
   std::span<const Instruction> instructions_;
-  /// Most recent first.
-  std::vector<std::unique_ptr<Variant>> variants_;
+  Recent<Variant, 4> variants_;
   Tensors results_;
 };
 

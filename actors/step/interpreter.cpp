@@ -93,9 +93,7 @@ Error Scene::blame(const Instruction& instruction, const Error& error) const {
 }
 
 void clear_slots(const Block& block, Tensors& slots) {
-  for (size_t slot = 0; slot < slots.size(); ++slot) {
-    if (!block.initial_slots[slot].has_value()) slots[slot].reset();
-  }
+  for (const uint32_t slot : block.filled_slots) slots[slot].reset();
 }
 
 /// A loop that never waits, whose iterations all use the same slots.
@@ -126,14 +124,24 @@ struct Interpreter::InnerLoop {
 
 Interpreter::Interpreter(const Unit& unit)
     : unit_{unit},
+      briefs_{unit},
       caches_(unit.instructions.size()),
       fusions_(unit.instructions.size()),
       was_quick_(unit.instructions.size()) {}
 Interpreter::~Interpreter() = default;
 
 Specialization& Interpreter::specialize(size_t index, const Scene& scene) {
-  return caches_[index].find(unit_.instructions[index], scene.slots,
-                             scene.step->device().resources);
+  Specialization*& last = briefs_[index].ready;
+  const auto fits = [&](const auto& known) {
+    return known->fits(briefs_.inputs(index), scene.slots);
+  };
+  if (last != nullptr && fits(last)) return *last;
+  const std::shared_ptr<Specialization>* ready = caches_[index].find(fits);
+  if (ready == nullptr) {
+    ready = &caches_[index].add(shared_.find_or_make(unit_.instructions[index], scene.slots,
+                                                     scene.step->device().resources));
+  }
+  return *(last = ready->get());
 }
 
 void Interpreter::flush(const Scene& scene) {
@@ -220,31 +228,44 @@ bool Interpreter::perform(size_t index, const Scene& scene) {
   return true;
 }
 
+bool Interpreter::perform_plainly(size_t index, const Scene& scene) {
+  if (scene.step->checks_numerics()) return perform(index, scene);
+  try {
+    call_kernel(index, scene, specialize(index, scene), {});
+  } catch (...) {
+    throw scene.blame(unit_.instructions[index], Error::from_current_exception());
+  }
+  for (const uint32_t slot : briefs_.releases(index)) scene.slots[slot].reset();
+  return true;
+}
+
 void Interpreter::compute(size_t index, const Scene& scene) {
   const Instruction& instruction = unit_.instructions[index];
   Step& step = *scene.step;
-  if (constexpr size_t ahead = 4; caches_.size() > 512 && index + 2 * ahead < caches_.size()) {
-    caches_[index + 2 * ahead].prefetch_entry();
-    caches_[index + ahead].prefetch_contents();
-    __builtin_prefetch(unit_.instructions[index + ahead].inputs.data());
-    __builtin_prefetch(unit_.instructions[index + ahead].releases.data());
-  }
   const Specialization& ready = specialize(index, scene);
-  detail::Invocation invocation{&step.device().resources, scene.slots, instruction.inputs,
-                                scene.slots + instruction.first_output, ready.outputs};
-  invocation.loop_entry = loop_entries_;
-  if (instruction.random != nullptr) invocation.random = step.draw(instruction, scene.iteration);
   std::optional<NumericsCheck> check;
   if (step.checks_numerics()) check.emplace(instruction, scene.slots);
+  call_kernel(
+      index, scene, ready,
+      instruction.random != nullptr ? step.draw(instruction, scene.iteration) : RandomStream{});
+  step.spend_input(instruction);
+  if (check) check->require_finite_results();
+}
+
+void Interpreter::call_kernel(size_t index, const Scene& scene, const Specialization& ready,
+                              const RandomStream& random) {
+  const Briefs::Brief& brief = briefs_[index];
+  detail::Invocation invocation{
+      &scene.step->device().resources,  scene.slots,   briefs_.inputs(index),
+      scene.slots + brief.first_output, ready.outputs, random};
+  invocation.loop_entry = loop_entries_;
   KernelContext context{invocation};
   ready.kernel(context);
   used_team_ = used_team_ || invocation.used_team;
   for (size_t port = 0; port < ready.outputs.size(); ++port) {
-    require(invocation.outputs[port].has_value() || instruction.node->op->traits.gives_dead,
+    require(invocation.outputs[port].has_value() || brief.node->op->traits.gives_dead,
             "its kernel did not set output {}", port);
   }
-  step.spend_input(instruction);
-  if (check) check->require_finite_results();
 }
 
 bool Interpreter::compute_fused(size_t index, const Scene& scene) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/plan/specialization.hpp"
+#include "actors/step/briefs.hpp"
 #include "actors/step/exchange.hpp"
 
 namespace actorflow {
@@ -54,9 +54,10 @@ class Interpreter {
   Specialization& specialize(size_t index, const Scene& scene);
   /// Returns false if it is a loop that the step's cancellation ended. What it throws is blamed.
   bool execute(size_t index, const Scene& scene) {
-    return outbox_.empty() && !scene.is_measured ? perform(index, scene)
-                                                 : perform_timed(index, scene);
+    if (!outbox_.empty() || scene.is_measured) return perform_timed(index, scene);
+    return briefs_[index].is_plain ? perform_plainly(index, scene) : perform(index, scene);
   }
+  const Node* node_at(size_t index) { return briefs_[index].node; }
   /// Sends what its Sends have gathered. They wait for this, or for an instruction that is slow.
   void flush(const Scene& scene);
   /// Whether a kernel has used the whole thread budget since the last call.
@@ -68,14 +69,19 @@ class Interpreter {
   struct InnerLoop;
 
   bool perform(size_t index, const Scene& scene);
+  bool perform_plainly(size_t index, const Scene& scene);
   bool perform_timed(size_t index, const Scene& scene);
   void post(const Instruction& send, const Scene& scene);
   void compute(size_t index, const Scene& scene);
+  void call_kernel(size_t index, const Scene& scene, const Specialization& ready,
+                   const RandomStream& random);
   bool compute_fused(size_t index, const Scene& scene);
   bool run_loop(size_t index, const Scene& scene);
 
   const Unit& unit_;
+  Briefs briefs_;
   std::vector<SpecializationCache> caches_;
+  SharedSpecializations shared_;
   std::map<size_t, std::unique_ptr<InnerLoop>> loops_;
   std::vector<std::unique_ptr<FusedRun>> fusions_;
   /// Whether the fusion that began last was computed whole.

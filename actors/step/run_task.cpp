@@ -171,7 +171,7 @@ class RunTask final : public Task, Applicant {
   bool execute_until(size_t end) {
     try {
       for (; next_ < end; ++next_) {
-        computing_.store(unit().instructions[next_].node, relaxed);
+        computing_.store(interpreter().node_at(next_), relaxed);
         const bool cancelled = is_cancelled() || (next_ == unit().commit_start && !may_commit());
         if (!cancelled && next_ == unit().commit_start) begin_commit();
         if (cancelled || !interpreter().execute(next_, scene())) {

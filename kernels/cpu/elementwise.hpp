@@ -2,6 +2,7 @@
 // and type.
 #pragma once
 
+#include "kernels/cpu/avx512.hpp"
 #include "kernels/cpu/family.hpp"
 #include "kernels/cpu/strided.hpp"
 
@@ -42,18 +43,18 @@ Kernel binary_kernel(const KernelSetup& setup, BinaryLoop loop, int64_t cost);
 
 template <class T, class Function>
 UnaryLoop unary_loop(Function function) {
-  return [function](const void* in, void* out, int64_t count) {
+  return with_widest_vectors<T>([function](const void* in, void* out, int64_t count) {
     const Function local = function;  // What it captured cannot alias the output.
     const auto* x = static_cast<const T*>(in);
     auto* y = static_cast<T*>(out);
     for (int64_t i = 0; i < count; ++i) y[i] = local(x[i]);
-  };
+  });
 }
 
 template <class T, class Function>
 BinaryLoop binary_loop(Function function) {
-  return [function](const void* first, int64_t a_step, const void* second, int64_t b_step,
-                    void* out, int64_t count) {
+  return with_widest_vectors<T>([function](const void* first, int64_t a_step, const void* second,
+                                           int64_t b_step, void* out, int64_t count) {
     const Function local = function;
     const auto* a = static_cast<const T*>(first);
     const auto* b = static_cast<const T*>(second);
@@ -67,7 +68,7 @@ BinaryLoop binary_loop(Function function) {
     } else {
       for (int64_t i = 0; i < count; ++i) y[i] = local(a[i], b[i]);
     }
-  };
+  });
 }
 
 template <class TypeList, class Function>

@@ -12,4 +12,11 @@ void exp_of_floats(const float* in, float* out, int64_t count);
 void sigmoid_of_floats(const float* in, float* out, int64_t count);
 void erfc_of_floats(const float* in, float* out, int64_t count);
 
+/// What those call where the processor allows.
+namespace avx512 {
+void exp_of_floats(const float* in, float* out, int64_t count);
+void sigmoid_of_floats(const float* in, float* out, int64_t count);
+void erfc_of_floats(const float* in, float* out, int64_t count);
+}  // namespace avx512
+
 }  // namespace actorflow::cpu

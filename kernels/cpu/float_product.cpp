@@ -45,12 +45,27 @@ class FloatProduct {
  private:
   void multiply(MatrixProduct::Operands operands, int64_t batch,
                 const MatrixProduct::Share& share) const {
-    if (batch == 0) return product_.multiply(operands, share);
-    batches_.visit(batch, batch + 1, [&](const auto& matrices, int64_t /*length*/) {
-      operands.a.data += matrices[0] * p_.m * p_.k;
-      operands.b.data += matrices[1] * p_.k * p_.n;
-    });
-    operands.first_offset = batch * p_.m * p_.n;
+    if (batches_.count() == 1) return product_.multiply(operands, share);
+    const auto matrices_of = [&, a = operands.a.data, b = operands.b.data](int64_t index) {
+      std::array<const float*, 2> matrices{};
+      batches_.visit(index, index + 1, [&](const auto& at, int64_t /*length*/) {
+        matrices = {a + at[0] * p_.m * p_.k, b + at[1] * p_.k * p_.n};
+      });
+      return matrices;
+    };
+    const int64_t size = p_.m * p_.n;
+    // A small product is over before it could fetch its own operands.
+    constexpr int64_t most_fetched = 32 * 1024;
+    if (batch + 1 < batches_.count() && (p_.m + p_.n) * p_.k + size <= most_fetched) {
+      const auto [a, b] = matrices_of(batch + 1);
+      operands.upcoming = {std::span{a, a + p_.m * p_.k}, std::span{b, b + p_.k * p_.n}};
+      if (const float* result = operands.result)
+        operands.upcoming[2] = {result + (batch + 1) * size, result + (batch + 2) * size};
+    }
+    const auto [a, b] = matrices_of(batch);
+    operands.a.data = a;
+    operands.b.data = b;
+    operands.first_offset = batch * size;
     product_.multiply(operands, share);
   }
 

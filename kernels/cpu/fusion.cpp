@@ -7,13 +7,14 @@
 #include "kernels/cpu/elementwise.hpp"
 #include "kernels/cpu/producer.hpp"
 #include "kernels/invocation.hpp"
+#include "kernels/prefetch.hpp"
 #include "kernels/spread.hpp"
 
 namespace actorflow {
 namespace cpu {
 namespace {
 
-constexpr size_t tile_bytes = 1024;
+constexpr size_t tile_bytes = 2048;
 constexpr size_t most_registers = 24;
 constexpr size_t most_values = 64;
 
@@ -63,11 +64,15 @@ class FusedKernel {
     for (const Load& load : loads_) arrays.inputs[load.input] = c.in<T>(load.input);
     for (const View& view : views_) arrays.inputs[view.input] = c.in<T>(view.input);
     for (const Store& store : stores_) arrays.outputs[store.value] = allocate(c, store);
+    find_streams(arrays);
     if constexpr (std::is_same_v<T, float>) {
       if (head_.produce) {
-        const Finisher finish = [this, &arrays](int64_t offset, int64_t count, const T* values) {
-          run(arrays, offset, count, values);
-        };
+        const Finisher finish{[this, &arrays](int64_t offset, int64_t count, const T* values) {
+                                run(arrays, offset, count, values);
+                              },
+                              [this, &arrays](int64_t offset, int64_t count, Lookahead& ahead) {
+                                foresee(arrays, offset, count, ahead);
+                              }};
         return head_.produce(c, head_space_ ? arrays.outputs[*head_space_] : nullptr, &finish);
       }
     }
@@ -109,10 +114,22 @@ class FusedKernel {
     /// The inputs that are done with by the time that it is first written.
     std::vector<size_t> reusable{};
   };
-  /// By value.
+  /// An array, or a piece of one, that is passed through once.
+  struct Stream {
+    const T* at(int64_t offset) const {
+      return data + (pieces == nullptr ? offset : pieces->place(piece, offset));
+    }
+
+    const T* data;
+    const Pieces* pieces;
+    int64_t piece;
+  };
   struct Arrays {
+    // These two are by value.
     std::array<const T*, most_values> inputs;
     std::array<T*, most_values> outputs;
+    std::array<Stream, most_values> streams;
+    size_t stream_count = 0;
   };
 
   FusedKernel(size_t inputs, size_t parts, int64_t size)
@@ -245,26 +262,63 @@ class FusedKernel {
     return spare;
   }
 
-  /// One array's next tile before each step, so that memory works while the steps do.
-  void prefetch(const Arrays& arrays, size_t turn, int64_t at, int64_t length) const {
-    constexpr int64_t line = 64 / sizeof(T);
-    const T* array = nullptr;
-    if (turn < loads_.size()) {
-      if (loads_[turn].spread.period == size_) array = arrays.inputs[loads_[turn].input];
-    } else if (turn - loads_.size() < stores_.size()) {
-      array = arrays.outputs[stores_[turn - loads_.size()].value];
+  /// Leaves out what the head works in, and an output that is written over an input.
+  void find_streams(Arrays& arrays) const {
+    const T* head_space = head_space_ ? arrays.outputs[*head_space_] : nullptr;
+    const auto add = [&](const T* data, const Pieces& pieces, int64_t piece) {
+      const std::span known{arrays.streams.data(), arrays.stream_count};
+      const bool is_whole = pieces.count == 1;
+      if (data == head_space || known.size() == most_values ||
+          (is_whole && std::ranges::count(known, data, &Stream::data) > 0))
+        return;
+      arrays.streams[arrays.stream_count++] = {data, is_whole ? nullptr : &pieces, piece};
+    };
+    if (size_ <= tile) return;
+    for (const Load& load : loads_) {
+      if (load.spread.period == size_) add(arrays.inputs[load.input], {}, 0);
     }
-    for (int64_t i = 0; array != nullptr && i < length; i += line)
-      __builtin_prefetch(array + at + i);
+    for (const View& view : views_) {
+      if (!view.spread) add(arrays.inputs[view.input], view.pieces, view.piece);
+    }
+    for (const Step& step : steps_) {
+      if (!step.spare) add(arrays.outputs[step.value], step.pieces, step.piece);
+    }
   }
 
+  /// How much of `most` elements from `at` lies in one piece in every array.
+  int64_t run_from(int64_t at, int64_t most) const {
+    return run_ == size_ ? most : std::min(most, run_ - at % run_);
+  }
+
+  void foresee(const Arrays& arrays, int64_t offset, int64_t count, Lookahead& ahead) const {
+    for (int64_t at = offset, length = 0; at < offset + count; at += length) {
+      length = run_from(at, offset + count - at);
+      for (size_t i = 0; i < arrays.stream_count; ++i) ahead.add(arrays.streams[i].at(at), length);
+    }
+  }
+
+  static void fetch(std::span<const Stream> streams, int64_t at, int64_t length) {
+    constexpr int64_t line = 64 / sizeof(T);
+    for (const Stream& stream : streams) {
+      const T* first = stream.at(at);
+      for (int64_t i = 0; i < length; i += line) prefetch(first + i);
+    }
+  }
+
+  /// Some of the next tile is fetched before each step, so that memory works while the steps do.
   void run(const Arrays& arrays, int64_t offset, int64_t count, const T* head) const {
     alignas(64) std::array<std::array<T, tile>, most_registers> spares;
     std::array<Run, most_values> values;
-    for (int64_t done = 0, length = 0; done < count; done += length) {
-      const int64_t at = offset + done;
-      length = std::min({tile, count - done, run_ == size_ ? size_ : run_ - at % run_});
-      if (head != nullptr) values[input_count_] = {head + done, 1};
+    const std::span<const Stream> streams{arrays.streams.data(), arrays.stream_count};
+    const size_t streams_a_step = (streams.size() + steps_.size() - 1) / steps_.size();
+    // A head foresees a short piece of its result.
+    const bool fetches = head == nullptr || count > 8 * tile;
+    const int64_t end = offset + count;
+    const auto length_from = [&](int64_t at) { return run_from(at, std::min(tile, end - at)); };
+    int64_t length = length_from(offset);
+    if (fetches) fetch(streams, offset, length);
+    for (int64_t at = offset; at < end;) {
+      if (head != nullptr) values[input_count_] = {head + (at - offset), 1};
       for (const Load& load : loads_) {
         values[load.input] = spread_out(arrays.inputs[load.input], load.spread, at, length,
                                         spares[load.spare].data());
@@ -272,10 +326,12 @@ class FusedKernel {
       for (const View& view : views_)
         values[view.value] = {
             look(view, arrays.inputs[view.input], at, length, spares[view.spare].data()), 1};
-      // What follows a short piece of a head's result may be another thread's.
-      const bool has_next = at + 2 * length <= size_ && (done + length < count || count > 4 * tile);
-      for (size_t turn = 0; const Step& step : steps_) {
-        if (has_next) prefetch(arrays, turn++, at + length, length);
+      const int64_t next_length = length_from(at + length);
+      std::span<const Stream> unfetched = streams.first(fetches ? streams.size() : 0);
+      for (const Step& step : steps_) {
+        const size_t now = std::min(streams_a_step, unfetched.size());
+        fetch(unfetched.first(now), at + length, next_length);
+        unfetched = unfetched.subspan(now);
         const int64_t place = step.pieces.count == 1 ? at : step.pieces.place(step.piece, at);
         T* out = step.spare ? spares[*step.spare].data() : arrays.outputs[step.value] + place;
         const Run a = values[step.first];
@@ -284,6 +340,7 @@ class FusedKernel {
                    : step.binary(a.data, a.step, b.data, b.step, out, length);
         values[step.value] = {out, 1};
       }
+      at += std::exchange(length, next_length);
     }
   }
 

@@ -1,3 +1,4 @@
+#include "kernels/cpu/avx512.hpp"
 #include "kernels/cpu/rows.hpp"
 #include "kernels/cpu/wide_types.hpp"
 #include "kernels/reduction_passes.hpp"
@@ -51,7 +52,11 @@ T combine_all(const T* in, int64_t length) {
   if (length >= width) {
     std::array<T, width> lanes;
     combine_rows<Op>(in, length / width, width, width, lanes.data());
-    for (const T lane : lanes) result = Op::combine(result, lane);
+#pragma GCC unroll 4
+    for (int64_t half = width / 2; half > 0; half /= 2) {
+      for (int64_t i = 0; i < half; ++i) lanes[i] = Op::combine(lanes[i], lanes[i + half]);
+    }
+    result = lanes[0];
   }
   for (int64_t i = length / width * width; i < length; ++i) result = Op::combine(result, in[i]);
   return result;
@@ -67,18 +72,20 @@ void run_pass(KernelContext& c, const Pass& pass, const T* in, T* out) {
   if (blocks > 1) partials = c.temporary(dtype_of<T>, {pass.outer, blocks, pass.inner});
   T* target = blocks > 1 ? static_cast<T*>(partials.mutable_data()) : out;
   const int64_t cost = std::min(block, pass.length) * pass.inner;
-  c.parallel_for(pass.outer * blocks, cost, [&](int64_t begin, int64_t end) {
+  const auto reduce = [=](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) {
-      const int64_t first = item % blocks * block;
+      const int64_t outer = blocks > 1 ? item / blocks : item;
+      const int64_t first = (item - outer * blocks) * block;
       const int64_t rows = std::min(block, pass.length - first);
-      const T* source = in + (item / blocks * pass.length + first) * pass.inner;
+      const T* source = in + (outer * pass.length + first) * pass.inner;
       if (pass.inner == 1) {
         target[item] = combine_all<Op>(source, rows);
       } else {
         combine_rows<Op>(source, rows, pass.inner, pass.inner, target + item * pass.inner);
       }
     }
-  });
+  };
+  c.parallel_for(pass.outer * blocks, cost, with_widest_vectors<T>(reduce));
   if (blocks > 1) run_pass<Op>(c, {pass.outer, blocks, pass.inner}, target, out);
 }
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "kernels/cpu/blocks.hpp"
+#include "kernels/prefetch.hpp"
 
 namespace actorflow::cpu {
 
 /// Asks memory for the start of a row that will soon be needed.
 inline void prefetch_row(const void* row, int64_t bytes) {
   for (int64_t at = 0; at < std::min<int64_t>(bytes, 256); at += 64)
-    __builtin_prefetch(static_cast<const std::byte*>(row) + at);
+    prefetch(static_cast<const std::byte*>(row) + at);
 }
 /// How many rows ahead to do so.
 inline constexpr int64_t rows_ahead = 16;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "kernels/cpu/avx512.hpp"
 #include "kernels/cpu/matrix/product.hpp"
 #include "kernels/cpu/rows.hpp"
 #include "kernels/cpu/subnormals.hpp"
@@ -23,11 +24,14 @@ void update_loop(const UpdateOperands& operands, int64_t at, int64_t from, int64
   const auto rule = MakeRule(scalar, operands.flag);
   const std::array state{static_cast<T*>(operands.state[Index]) + at...};
   const T* gradient = static_cast<const T*>(operands.gradient) + from;
-  for (int64_t i = 0; i < count; ++i) {
-    std::array<Wide, sizeof...(Index)> values{static_cast<Wide>(state[Index][i])...};
-    rule(static_cast<Wide>(gradient[i]), values[Index]...);
-    ((state[Index][i] = static_cast<T>(values[Index])), ...);
-  }
+  with_widest_vectors<T>([=] {
+    const auto own = rule;  // What it captured cannot alias the state.
+    for (int64_t i = 0; i < count; ++i) {
+      std::array<Wide, sizeof...(Index)> values{static_cast<Wide>(state[Index][i])...};
+      own(static_cast<Wide>(gradient[i]), values[Index]...);
+      ((state[Index][i] = static_cast<T>(values[Index])), ...);
+    }
+  })();
 }
 
 /// `MakeRule(scalar, flag)` gives a function of one element of the gradient, and of the variable

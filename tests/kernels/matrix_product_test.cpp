@@ -51,9 +51,9 @@ void check_product(const Problem& problem, const cpu::StripKernel& kernel, int t
   const auto result_of = [&](MatrixProduct::Operands operands, bool finishes) {
     std::vector<float> result(expected.size(), NAN);
     std::vector<float> finished(expected.size());
-    const cpu::Finisher add = [&](int64_t offset, int64_t count, const float* values) {
+    const cpu::Finisher add{[&](int64_t offset, int64_t count, const float* values) {
       for (int64_t i = 0; i < count; ++i) finished.at(offset + i) += values[i];
-    };
+    }};
     if (finishes) operands.finish = &add;
     if (!finishes || product.needs_result()) operands.result = result.data();
     for (const auto& share : product.share_out(threads, problem.transpose_a))

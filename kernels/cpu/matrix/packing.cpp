@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "kernels/cpu/matrix/vectors.hpp"
+#include "kernels/prefetch.hpp"
 #include "schema/memory.hpp"
 
 namespace actorflow::cpu {
@@ -57,7 +58,7 @@ void pack_whole_panels(const MatrixView& b, int64_t depth, int64_t columns, int6
       float* place = to + first * depth + top * width;
       for (int64_t row = 0; row < rows; ++row, from += stride) {
         for (int64_t i = 0; i < width; i += 2 * lanes, place += 2 * lanes) {
-          __builtin_prefetch(from + i + rows_at_once * stride);
+          prefetch(from + i + rows_at_once * stride);
           store_floats(load_floats(from + i), place);
           store_floats(load_floats(from + i + lanes), place + lanes);
         }

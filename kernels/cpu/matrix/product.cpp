@@ -2,8 +2,9 @@
 
 #include <array>
 #include <cmath>
-#include <cstring>
 
+#include "kernels/cpu/avx512.hpp"
+#include "kernels/cpu/matrix/block_pass.hpp"
 #include "kernels/cpu/subnormals.hpp"
 
 namespace actorflow::cpu {
@@ -13,8 +14,6 @@ namespace {
 constexpr int64_t most_depth = 288;
 constexpr int64_t block_floats = 48 * 1024;
 constexpr int64_t most_width = 1024;
-/// A transposed left operand is packed this many rows at a time, to use its cache lines whole.
-constexpr int64_t group_rows = 8 * most_strip_rows;
 /// What it costs to pack an element, in multiply-adds.
 constexpr double packing_cost = 10;
 
@@ -23,27 +22,13 @@ int64_t even_size(int64_t count, int64_t most, int64_t unit) {
   return rounded_up(parts_of(count, parts_of(count, most)), unit);
 }
 
-/// Gives each strip [depth, most_strip_rows] floats. The last may be short.
-void pack_left(const MatrixView& a, int64_t rows, int64_t depth, float* to) {
-  constexpr int64_t ahead = 8;
-  const int64_t whole = rows / most_strip_rows * most_strip_rows;
-  const int64_t stride = a.stride;
-  const float* from = a.data;
-  for (int64_t step = 0; step < depth; ++step, from += stride, to += most_strip_rows) {
-    for (int64_t i = 0; i < rows + 15; i += 16) __builtin_prefetch(from + ahead * stride + i);
-    for (int64_t row = 0; row < whole; row += most_strip_rows) {
-      std::memcpy(to + row * depth, from + row, most_strip_rows * sizeof(float));
-    }
-    for (int64_t row = whole; row < rows; ++row) to[whole * depth + row - whole] = from[row];
-  }
-}
-
 /// Of a right operand that is not packed.
 constexpr int64_t rows_at_once = 8;
 
 /// A strip of one row, and a depth of `rows_at_once` at most. It is bound by its loads, and so
 /// makes no others than of `b` and `c`.
-void multiply_row(const Strip& strip) {
+constexpr auto multiply_row = [](const Strip* row) {
+  const Strip& strip = *row;
   const float* __restrict b = strip.b;
   float* __restrict c = strip.c;
   const int64_t step = strip.b_step;
@@ -62,7 +47,7 @@ void multiply_row(const Strip& strip) {
     for (int64_t i = 0; i < rows_at_once; ++i) sum += factors[i] * b[i * step + j];
     c[j] = sum;
   }
-}
+};
 
 }  // namespace
 
@@ -114,60 +99,26 @@ void MatrixProduct::multiply(const Operands& operands, const Share& share) const
   if (is_flat && !operands.b.is_transposed) return multiply_unpacked(operands, share);
   const int64_t width = even_size(share.columns.size(), block_width_, kernel_.panel_width);
   const int64_t panel_floats = block_depth_ * width;
-  float* scratch =
-      thread_scratch(panel_floats + group_rows * block_depth_ + most_strip_rows * width);
-  for (int64_t column = share.columns.begin; column < share.columns.end; column += width) {
-    const Span columns{column, std::min(column + width, share.columns.end)};
-    for (int64_t top = 0; top < k_; top += block_depth_) {
-      const Span depth{top, std::min(top + block_depth_, k_)};
-      float* panels = scratch;
-      if (operands.packed != nullptr)
-        panels = operands.packed + top * (packed_size() / k_) + column * depth.size();
-      if (operands.packs) {
-        pack_panels(operands.b.from(top, column), depth.size(), columns.size(), kernel_.panel_width,
-                    panels);
-      }
-      multiply_block(operands, {share.rows, columns}, depth, panels, scratch + panel_floats);
+  float* scratch = thread_scratch(panel_floats + BlockPass::scratch_floats(block_depth_, width));
+  const auto block_at = [&](int64_t top, int64_t column) {
+    if (column >= share.columns.end) return Block{};
+    return Block{{top, std::min(top + block_depth_, k_)},
+                 {column, std::min(column + width, share.columns.end)}};
+  };
+  for (Block block = block_at(0, share.columns.begin); block.depth.size() > 0;) {
+    const Block next = block.depth.end < k_ ? block_at(block.depth.end, block.columns.begin)
+                                            : block_at(0, block.columns.end);
+    float* panels = scratch;
+    if (operands.packed != nullptr) {
+      panels = operands.packed + block.depth.begin * (packed_size() / k_) +
+               block.columns.begin * block.depth.size();
     }
-  }
-}
-
-void MatrixProduct::multiply_block(const Operands& operands, const Share& share, Span depth,
-                                   const float* panels, float* scratch) const {
-  const MatrixView& a = operands.a;
-  const bool finishes = operands.finish != nullptr && depth.end == k_;
-  Strip strip{.depth = depth.size(),
-              .columns = share.columns.size(),
-              .a_row = a.is_transposed ? 1 : a.stride,
-              .a_step = a.is_transposed ? most_strip_rows : 1,
-              .b = panels,
-              .b_step = kernel_.panel_width,
-              .b_panel = kernel_.panel_width * depth.size(),
-              .c = scratch + group_rows * block_depth_,
-              .c_row = operands.result != nullptr ? n_ : share.columns.size(),
-              .adds = depth.begin > 0};
-  for (int64_t row = share.rows.begin; row < share.rows.end; row += strip.rows) {
-    const int64_t remaining = share.rows.end - row;
-    const MatrixView left = a.from(row, depth.begin);
-    strip.rows = next_strip_rows(remaining);
-    strip.a = left.data;
-    if (a.is_transposed) {
-      const int64_t in_group = (row - share.rows.begin) % group_rows;
-      if (in_group == 0) pack_left(left, std::min(group_rows, remaining), strip.depth, scratch);
-      strip.rows = std::min(most_strip_rows, remaining);
-      strip.a = scratch + in_group * strip.depth;
+    if (operands.packs) {
+      pack_panels(operands.b.from(block.depth.begin, block.columns.begin), block.depth.size(),
+                  block.columns.size(), kernel_.panel_width, panels);
     }
-    const int64_t offset = operands.first_offset + row * n_ + share.columns.begin;
-    if (operands.result != nullptr) strip.c = operands.result + offset;
-    {
-      [[maybe_unused]] const FlushSubnormals flush;
-      kernel_.multiply(strip);
-    }
-    if (!finishes) continue;
-    if (strip.columns == n_) (*operands.finish)(offset, strip.rows * n_, strip.c);
-    for (int64_t i = 0; i < strip.rows && strip.columns < n_; ++i) {
-      (*operands.finish)(offset + i * n_, strip.columns, strip.c + i * strip.c_row);
-    }
+    BlockPass{*this, operands, share.rows, block, next}.multiply(panels, scratch + panel_floats);
+    block = next;
   }
 }
 
@@ -199,7 +150,7 @@ void MatrixProduct::multiply_unpacked(const Operands& operands, const Share& sha
         strip.a = a.from(share.rows.begin, top).data;
         strip.b = operands.b.from(top, column).data;
         strip.adds = top > first;
-        m_ == 1 ? multiply_row(strip) : kernel_.multiply(strip);
+        m_ == 1 ? with_widest_vectors(multiply_row)(&strip) : kernel_.multiply(strip);
       }
     }
     for (int64_t section = 1; section < sections; ++section) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "kernels/cpu/matrix/packing.hpp"
@@ -10,8 +11,18 @@
 
 namespace actorflow::cpu {
 
-/// Is given `count` finished elements of a result, from `offset` on, while they are in the cache.
-using Finisher = std::function<void(int64_t offset, int64_t count, const float* values)>;
+/// What is done with a result's elements while they are in the cache.
+struct Finisher {
+  /// Is given `count` finished ones, from `offset` on.
+  void operator()(int64_t offset, int64_t count, const float* values) const {
+    finish(offset, count, values);
+  }
+
+  std::function<void(int64_t offset, int64_t count, const float* values)> finish;
+  /// Lists the memory that finishing those elements would touch.
+  std::function<void(int64_t offset, int64_t count, Lookahead&)> foresee = [](int64_t, int64_t,
+                                                                              Lookahead&) {};
+};
 
 struct Span {
   int64_t size() const { return end - begin; }
@@ -36,6 +47,8 @@ class MatrixProduct {
     int64_t first_offset = 0;
     /// For a caller that comes again with the same `b`: what it read last is still in the cache.
     bool goes_backwards = false;
+    /// What the caller will touch next, which is fetched meanwhile.
+    std::array<std::span<const float>, 3> upcoming{};
   };
 
   MatrixProduct(int64_t m, int64_t k, int64_t n, const StripKernel& kernel = strip_kernel());
@@ -64,8 +77,12 @@ class MatrixProduct {
 
   Cut cheapest_cut(int64_t parts, bool packs_left) const;
   void multiply_unpacked(const Operands& operands, const Share& share) const;
-  void multiply_block(const Operands& operands, const Share& share, Span depth, const float* panels,
-                      float* scratch) const;
+  /// The part of `b` that is packed at once.
+  struct Block {
+    Span depth;
+    Span columns;
+  };
+  class BlockPass;
 
   StripKernel kernel_;
   int64_t m_;

@@ -1,3 +1,4 @@
+#include "kernels/cpu/avx512.hpp"
 #include "kernels/cpu/matrix/strip_loops.hpp"
 #include "kernels/cpu/subnormals.hpp"
 
@@ -20,7 +21,7 @@ constexpr StripKernel wide{64, multiply_widely};
 
 const StripKernel& strip_kernel() {
 #ifdef __AVX2__
-  if (__builtin_cpu_supports("avx512f")) return wide;
+  if (uses_avx512) return wide;
 #endif
   return native;
 }

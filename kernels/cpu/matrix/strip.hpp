@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "kernels/cpu/matrix/lookahead.hpp"
+
 namespace actorflow::cpu {
 
 inline constexpr int64_t most_strip_rows = 6;
@@ -32,6 +34,7 @@ struct Strip {
   int64_t c_row = 0;
   /// Whether the sums are added to what is there.
   bool adds = false;
+  Lookahead* ahead = nullptr;
 };
 
 struct StripKernel {

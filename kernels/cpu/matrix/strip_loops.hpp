@@ -9,6 +9,21 @@
 
 namespace actorflow::cpu {
 
+template <class Vector, size_t Rows, size_t Vectors>
+[[gnu::always_inline]] inline void add_step(std::array<std::array<Vector, Vectors>, Rows>& sums,
+                                            const float* a, int64_t a_row, const float* b) {
+  std::array<Vector, Vectors> right;
+#pragma GCC unroll 4
+  for (size_t v = 0; v < Vectors; ++v)
+    std::memcpy(&right[v], b + v * sizeof(Vector) / sizeof(float), sizeof(Vector));
+#pragma GCC unroll 6
+  for (int64_t row = 0; row < int64_t{Rows}; ++row) {
+    const float factor = a[row * a_row];
+#pragma GCC unroll 4
+    for (size_t v = 0; v < Vectors; ++v) sums[row][v] += right[v] * factor;
+  }
+}
+
 /// Keeps all its sums in registers. `c` has room for whole vectors.
 template <int Lanes, int Rows, int Vectors>
 [[gnu::always_inline]] inline void multiply_tile(const Strip& s, const float* b, float* c,
@@ -19,18 +34,19 @@ template <int Lanes, int Rows, int Vectors>
   const int64_t a_step = s.a_step;
   const int64_t b_step = s.b_step;
   const float* a = s.a;
+  // About as fast as one core gets lines from memory.
+  constexpr int steps_a_line = Vectors > 2 ? 1 : 2;
+  const int64_t lines =
+      s.ahead == nullptr ? 0 : std::min(s.ahead->remaining(), s.depth / steps_a_line);
+  const uintptr_t* line = lines > 0 ? s.ahead->take(lines) : nullptr;
+  for (const uintptr_t* end = line + lines; line != end; ++line) {
+    Lookahead::fetch(*line);
 #pragma GCC unroll 2
-  for (int64_t left = s.depth; left > 0; --left, a += a_step, b += b_step) {
-    std::array<Vector, Vectors> right;
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) std::memcpy(&right[v], b + v * Lanes, sizeof(Vector));
-#pragma GCC unroll 6
-    for (int row = 0; row < Rows; ++row) {
-      const float factor = a[row * a_row];
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) sums[row][v] += right[v] * factor;
-    }
+    for (int i = 0; i < steps_a_line; ++i, a += a_step, b += b_step) add_step(sums, a, a_row, b);
   }
+#pragma GCC unroll 2
+  for (int64_t left = s.depth - lines * steps_a_line; left > 0; --left, a += a_step, b += b_step)
+    add_step(sums, a, a_row, b);
 #pragma GCC unroll 6
   for (int row = 0; row < Rows; ++row) {
 #pragma GCC unroll 4

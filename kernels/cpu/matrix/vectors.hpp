@@ -29,12 +29,16 @@ inline constexpr int native_lanes = 4;
 /// As wide as every processor that the build runs on has.
 using Floats = VectorOf<native_lanes>::type;
 
-inline Floats load_floats(const float* from) {
-  Floats values;
+template <int Lanes = native_lanes>
+[[gnu::always_inline]] inline typename VectorOf<Lanes>::type load_floats(const float* from) {
+  typename VectorOf<Lanes>::type values;
   std::memcpy(&values, from, sizeof values);
   return values;
 }
 
-inline void store_floats(Floats values, float* to) { std::memcpy(to, &values, sizeof values); }
+template <class Vector>
+[[gnu::always_inline]] inline void store_floats(const Vector& values, float* to) {
+  std::memcpy(to, &values, sizeof values);
+}
 
 }  // namespace actorflow::cpu
