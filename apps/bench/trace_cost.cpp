@@ -26,8 +26,10 @@ int main() try {
   const Output loss = mean(softmax_cross_entropy(logits, labels));
   const Operation train = Adam{}.minimize(loss);
   Session session{graph};
-  const Feeds feeds{{images, Tensor{DType::float32, {batch, 784}}},
-                    {labels, Tensor{DType::int64, {batch}}}};
+  const Tensors records =
+      session.run({}, Fetches{random_uniform(sizes(graph, {batch, 784})),
+                              cast(10 * random_uniform(sizes(graph, {batch})), DType::int64)});
+  const Feeds feeds{{images, records[0]}, {labels, records[1]}};
   const auto microseconds_a_step = [&] {
     const int64_t start = nanoseconds_now();
     for (int i = 0; i < stretch; ++i) session.run(feeds, {loss}, {train});

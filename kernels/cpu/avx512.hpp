@@ -4,6 +4,8 @@
 
 #include <type_traits>
 
+#include "kernels/cpu/matrix/vectors.hpp"
+
 namespace actorflow::cpu {
 
 /// Whether the build and the processor have it, and `ACTORFLOW_AVX512` was not 0 at the start.
@@ -28,6 +30,13 @@ auto with_widest_vectors(Loops loops) {
   } else {
     return loops;
   }
+}
+
+/// Calls `loops` with the floats in the widest vector, as an `std::integral_constant`.
+template <class Loops>
+void with_most_lanes(const Loops& loops) {
+  if (uses_avx512) return call_with_avx512(loops, std::integral_constant<int, 16>{});
+  loops(std::integral_constant<int, native_lanes>{});
 }
 
 }  // namespace actorflow::cpu

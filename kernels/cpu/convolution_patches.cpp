@@ -33,6 +33,9 @@ class PatchProduct {
       const int64_t count = std::min(block, pixels_ - first);
       float* to = result + first * outputs;
       copy_patches(from, image_end, {first, first + count}, patches);
+      Lookahead ahead;
+      if (finish != nullptr) finish->foresee(first * outputs, count * outputs, ahead);
+      ahead.add(to + count * outputs, count * outputs);
       multiply_rows({.depth = depth_,
                      .columns = outputs,
                      .a = patches,
@@ -41,7 +44,8 @@ class PatchProduct {
                      .b_step = kernel.panel_width,
                      .b_panel = kernel.panel_width * depth_,
                      .c = to,
-                     .c_row = outputs},
+                     .c_row = outputs,
+                     .ahead = &ahead},
                     count);
       if (finish != nullptr) (*finish)(first * outputs, count * outputs, to);
     });
@@ -65,6 +69,8 @@ class PatchProduct {
       for (int64_t first = own.begin; first < own.end; first += block) {
         const int64_t count = std::min(block, own.end - first);
         copy_patches(from, image_end, {first, first + count}, patches);
+        Lookahead ahead;
+        ahead.add(gradient + (first + count) * outputs, count * outputs);
         multiply_rows({.depth = count,
                        .columns = outputs,
                        .a = patches,
@@ -75,7 +81,8 @@ class PatchProduct {
                        .b_panel = strip_kernel().panel_width,
                        .c = sums + group * size,
                        .c_row = outputs,
-                       .adds = first > own.begin},
+                       .adds = first > own.begin,
+                       .ahead = &ahead},
                       depth_);
       }
     });

@@ -20,7 +20,7 @@ class PointwiseConvolution {
         put_back_{DType::float32, used_, StridedCopy::within(used_), strided_place()},
         product_{product()},
         threads_{threads_for_products(convolution.work(), budget)},
-        shares_{product_.share_out(threads_, wanted_ == Role::filter)} {}
+        shares_{product_.share_out(threads_)} {}
 
   void operator()(KernelContext& c, float* result, const Finisher* finish) const {
     Tensor used = is_strided_ ? c.temporary(DType::float32, used_) : Tensor{};

@@ -1,6 +1,10 @@
 // Convolutions as 36 matrix products, one for each point of a transformed tile. A 3 by 3 filter
 // takes a quarter of the multiplications, and a 5 by 5 one 0.36.
+#include <bit>
+
+#include "kernels/cpu/avx512.hpp"
 #include "kernels/cpu/convolution.hpp"
+#include "kernels/cpu/subnormals.hpp"
 #include "kernels/cpu/winograd_transforms.hpp"
 #include "kernels/team.hpp"
 
@@ -54,44 +58,47 @@ struct Place {
 template <class Transform>
 void transform_in(const float* images, const Images& shape, const Place& place, float* to,
                   int64_t plane_stride) {
-  const int64_t channels = shape.channels;
-  const int64_t line = shape.width * channels;
-  const bool is_whole = place.is_whole(Transform::from);
-  for (int64_t channel = 0; channel < channels; channel += native_lanes) {
-    const int64_t corner = place.offset + channel;
-    const auto load = [=](int row, int column) {
-      return load_floats(images + (corner + row * line + column * channels));
-    };
-    const auto store = [=](int row, int column, Floats value) {
-      store_floats(value, to + channel + (row * side + column) * plane_stride);
-    };
-    if (is_whole) {
-      transform_tile<Transform>(load, store);
-    } else {
-      transform_tile<Transform>(
-          [=](int row, int column) {
-            return place.holds(row, column) ? load(row, column) : Floats{};
-          },
-          store);
+  with_most_lanes([=, channels = shape.channels, line = shape.width * shape.channels](auto lanes) {
+    using Vector = typename VectorOf<lanes>::type;
+    const bool is_whole = place.is_whole(Transform::from);
+    for (int64_t channel = 0; channel < channels; channel += lanes) {
+      const int64_t corner = place.offset + channel;
+      const auto load = [=](int row, int column) {
+        return load_floats<decltype(lanes)::value>(images +
+                                                   (corner + row * line + column * channels));
+      };
+      const auto store = [=](int row, int column, const Vector& value) {
+        store_floats(value, to + channel + (row * side + column) * plane_stride);
+      };
+      if (is_whole) {
+        transform_tile<Transform>(load, store);
+      } else {
+        transform_tile<Transform>(
+            [=](int row, int column) {
+              return place.holds(row, column) ? load(row, column) : Vector{};
+            },
+            store);
+      }
     }
-  }
+  });
 }
 
 template <class Transform>
 void transform_out(const float* from, int64_t plane_stride, const Images& shape, Place place,
                    float* images) {
-  const int64_t channels = shape.channels;
-  const int64_t line = shape.width * channels;
-  for (int64_t channel = 0; channel < channels; channel += native_lanes) {
-    transform_tile<Transform>(
-        [=](int row, int column) {
-          return load_floats(from + channel + (row * side + column) * plane_stride);
-        },
-        [=](int row, int column, Floats value) {
-          if (row < place.rows.end && column < place.columns.end)
-            store_floats(value, images + place.offset + channel + row * line + column * channels);
-        });
-  }
+  with_most_lanes([=, channels = shape.channels, line = shape.width * shape.channels](auto lanes) {
+    for (int64_t channel = 0; channel < channels; channel += lanes) {
+      transform_tile<Transform>(
+          [=](int row, int column) {
+            return load_floats<decltype(lanes)::value>(from + channel +
+                                                       (row * side + column) * plane_stride);
+          },
+          [=](int row, int column, const auto& value) {
+            if (row < place.rows.end && column < place.columns.end)
+              store_floats(value, images + place.offset + channel + row * line + column * channels);
+          });
+    }
+  });
 }
 
 template <int Taps>
@@ -132,49 +139,31 @@ class Winograd {
       float* scratch = thread_scratch(points * (in.stride + out.stride));
 
       const Span tiles{tiles_ * index / blocks, tiles_ * (index + 1) / blocks};
+      Lookahead ahead;
+      const Span written = reach(out_, tiles, step);
+      const Span read_next = reach(in_, {tiles.end, tiles.end + block}, side);
+      ahead.add(result + written.begin, written.size());
+      ahead.add(images + read_next.begin, read_next.size());
+      if (finish != nullptr) finish->foresee(written.begin, written.size(), ahead);
       convolve_block(images, filter, tiles, {scratch, in.stride, in.channels},
-                     {scratch + points * in.stride, out.stride, out.channels}, result);
+                     {scratch + points * in.stride, out.stride, out.channels}, result, ahead);
       if (finish != nullptr) finish_tiles(tiles, result, *finish);
     });
   }
 
-  /// Threads share the tiles of a block, and then its points, so sums are in one order.
+  /// The sums are made in groups of tiles, whose number depends on the sizes alone. Threads take
+  /// whole groups. If there is one, they share the tiles of each block, and then its points.
   void filter_gradient(KernelContext& c, float* result) const {
-    constexpr int64_t block = 96;
-    std::array<Tensor, 3> memory;
-    const auto planes = [&](size_t index, int64_t rows, int64_t channels) {
-      const int64_t stride = Planes::stride_of(rows, channels);
-      memory[index] = c.temporary(DType::float32, {points * stride});
-      return Planes{memory[index].mutable_values<float>().data(), stride, channels};
-    };
-    const Planes in = planes(0, block, in_.channels);
-    const Planes out = planes(1, block, out_.channels);
-    const Planes sums = planes(2, in_.channels, out_.channels);
-    const float* images = c.in<float>(Role::images);
-    const float* gradient = c.in<float>(Role::result);
-    for (int64_t first = 0; first < tiles_; first += block) {
-      const int64_t count = std::min(block, tiles_ - first);
-      share_balanced(c, count, threads_, [&](int64_t i) {
-        transform_in<Spread>(images, in_, place(in_, first + i), in.at(0, i), in.stride);
-        transform_in<Evaluate<step>>(gradient, out_, place(out_, first + i), out.at(0, i),
-                                     out.stride);
-      });
-      share_balanced(c, points, threads_, [&](int64_t point) {
-        multiply_rows({.depth = count,
-                       .columns = out.channels,
-                       .a = in.at(point),
-                       .a_row = 1,
-                       .a_step = in.channels,
-                       .b = out.at(point),
-                       .b_step = out.channels,
-                       .b_panel = strip_kernel().panel_width,
-                       .c = sums.at(point),
-                       .c_row = out.channels,
-                       .adds = first > 0},
-                      in.channels);
-      });
-    }
-    collect_filter(c, sums, result);
+    const int64_t groups = gradient_groups();
+    const int64_t stride = Planes::stride_of(in_.channels, out_.channels);
+    Tensor memory = c.temporary(DType::float32, {groups, points * stride});
+    float* const first = memory.mutable_values<float>().data();
+    share_balanced(c, groups, threads_, [&](int64_t group) {
+      sum_tiles(c, {tiles_ * group / groups, tiles_ * (group + 1) / groups},
+                groups == 1 ? threads_ : 1, groups == 1 ? 96 : 48,
+                {first + group * points * stride, stride, out_.channels});
+    });
+    collect_filter(c, {first, stride, out_.channels}, groups, result);
   }
 
  private:
@@ -188,6 +177,64 @@ class Winograd {
     return {((line / down_ * images.height + row) * images.width + column) * images.channels,
             {-row, images.height - row},
             {-column, images.width - column}};
+  }
+
+  /// The elements from the first that these tiles touch to the last.
+  Span reach(const Images& images, Span tiles, int64_t size) const {
+    if (tiles.begin >= std::min(tiles.end, tiles_)) return {};
+    const int64_t line = images.width * images.channels;
+    const int64_t all = tiles_ / (down_ * across_) * images.height * line;
+    const int64_t last = place(images, std::min(tiles.end, tiles_) - 1).offset;
+    return {std::clamp<int64_t>(place(images, tiles.begin).offset, 0, all),
+            std::clamp<int64_t>(last + (size - 1) * line + size * images.channels, 0, all)};
+  }
+
+  int64_t gradient_groups() const {
+    constexpr int64_t most_sums = 32 * 64;  // For each point, to stay in a core's own cache.
+    const int64_t sums = in_.channels * out_.channels;
+    const int64_t room = tiles_ * (in_.channels + out_.channels) / sums / 16;
+    if (sums > most_sums) return 1;
+    return std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min(room, tiles_ / 96), 1, 16));
+  }
+
+  /// A block of tiles at a time.
+  void sum_tiles(KernelContext& c, Span tiles, int threads, int64_t block,
+                 const Planes& sums) const {
+    Planes in{nullptr, Planes::stride_of(block, in_.channels), in_.channels};
+    Planes out{nullptr, Planes::stride_of(block, out_.channels), out_.channels};
+    in.data = thread_scratch(points * (in.stride + out.stride));
+    out.data = in.data + points * in.stride;
+    const float* images = c.in<float>(Role::images);
+    const float* gradient = c.in<float>(Role::result);
+    for (int64_t first = tiles.begin; first < tiles.end; first += block) {
+      const int64_t count = std::min(block, tiles.end - first);
+      share_balanced(c, count, threads, [&](int64_t i) {
+        transform_in<Spread>(images, in_, place(in_, first + i), in.at(0, i), in.stride);
+        transform_in<Evaluate<step>>(gradient, out_, place(out_, first + i), out.at(0, i),
+                                     out.stride);
+      });
+      const Span next{first + block, first + 2 * block};
+      const std::array upcoming{std::pair{images, reach(in_, next, side)},
+                                std::pair{gradient, reach(out_, next, step)}};
+      share_balanced(c, points, threads, [&](int64_t point) {
+        Lookahead ahead;
+        for (const auto& [array, part] : upcoming)
+          ahead.add(array + part.begin + part.size() * point / points, part.size() / points);
+        multiply_rows({.depth = count,
+                       .columns = out.channels,
+                       .a = in.at(point),
+                       .a_row = 1,
+                       .a_step = in.channels,
+                       .b = out.at(point),
+                       .b_step = out.channels,
+                       .b_panel = strip_kernel().panel_width,
+                       .c = sums.at(point),
+                       .c_row = out.channels,
+                       .adds = first > tiles.begin,
+                       .ahead = &ahead},
+                      in.channels);
+      });
+    }
   }
 
   /// Into panels, for these channels of the input.
@@ -213,11 +260,12 @@ class Winograd {
   }
 
   void convolve_block(const float* images, const Planes& filter, Span tiles, const Planes& in,
-                      const Planes& out, float* result) const {
+                      const Planes& out, float* result, Lookahead& ahead) const {
     const int64_t width = strip_kernel().panel_width;
     for (int64_t i = 0; i < tiles.size(); ++i) {
       transform_in<Spread>(images, in_, place(in_, tiles.begin + i), in.at(0, i), in.stride);
     }
+    [[maybe_unused]] const FlushSubnormals flush;
     for (int point = 0; point < points; ++point) {
       multiply_rows({.depth = in.channels,
                      .columns = out.channels,
@@ -227,7 +275,8 @@ class Winograd {
                      .b_step = width,
                      .b_panel = width * in.channels,
                      .c = out.at(point),
-                     .c_row = out.channels},
+                     .c_row = out.channels,
+                     .ahead = &ahead},
                     tiles.size());
     }
     for (int64_t i = 0; i < tiles.size(); ++i) {
@@ -251,8 +300,16 @@ class Winograd {
     }
   }
 
-  void collect_filter(KernelContext& c, const Planes& sums, float* result) const {
+  void collect_filter(KernelContext& c, const Planes& sums, int64_t groups, float* result) const {
     const int64_t tap_size = in_.channels * out_.channels;
+    c.parallel_for(points, (groups - 1) * tap_size, [&](int64_t begin, int64_t end) {
+      for (int64_t point = begin; point < end; ++point) {
+        float* total = sums.at(point);
+        for (int64_t group = 1; group < groups; ++group)
+          std::transform(total, total + tap_size, sums.at(group * points + point), total,
+                         std::plus{});
+      }
+    });
     c.parallel_for(tap_size / native_lanes, 16 * points, [&](int64_t begin, int64_t end) {
       for (int64_t at = begin * native_lanes; at < end * native_lanes; at += native_lanes) {
         transform_tile<Collect<Taps>>(

@@ -1,5 +1,6 @@
 #include "kernels/cpu/float_product.hpp"
 
+#include "kernels/cpu/sectioned_product.hpp"
 #include "kernels/cpu/sparse_product.hpp"
 #include "kernels/invocation.hpp"
 #include "kernels/team.hpp"
@@ -14,7 +15,7 @@ class FloatProduct {
     const int64_t count = batches.count();
     threads_ = threads_for_products(p.work() * static_cast<double>(count), budget);
     const bool shares_out_evenly = count % threads_ == 0 || count >= 4 * threads_;
-    shares_ = product_.share_out(shares_out_evenly ? 1 : threads_, p.transpose_a);
+    shares_ = product_.share_out(shares_out_evenly ? 1 : threads_);
     // Beside more rows, packing takes too little of the time to be worth the memory.
     constexpr int64_t most_rows = 256;
     may_keep_packed_ = count == 1 && p.m <= most_rows && shares_[0].rows.size() == p.m &&
@@ -25,10 +26,7 @@ class FloatProduct {
 
   void operator()(KernelContext& c, float* result, const Finisher* finish) {
     if (may_skip_zeros_ && multiply_skipping_zeros(c, p_, threads_, result, finish)) return;
-    MatrixProduct::Operands operands{{c.in<float>(0), p_.transpose_a ? p_.m : p_.k, p_.transpose_a},
-                                     {c.in<float>(1), p_.transpose_b ? p_.k : p_.n, p_.transpose_b},
-                                     result,
-                                     finish};
+    MatrixProduct::Operands operands{p_.left(c), p_.right(c), result, finish};
     operands.goes_backwards = went_backwards_ = !went_backwards_;
     const detail::Invocation& invocation = KernelAccess::invocation(c);
     if (may_keep_packed_ && invocation.loop_entry != 0 && invocation.inputs[1].is_invariant) {
@@ -85,6 +83,8 @@ class FloatProduct {
 }  // namespace
 
 Producer float_product(const Product& product, const StridedWalk<2>& batches, int thread_budget) {
+  if (batches.count() == 1 && suits_sections(product))
+    return sectioned_product(product, thread_budget);
   FloatProduct kernel{product, batches, thread_budget};
   const bool needs_result = kernel.needs_result();
   return {std::move(kernel), needs_result};

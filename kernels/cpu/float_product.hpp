@@ -8,6 +8,13 @@ namespace actorflow::cpu {
 /// [m, k] times [k, n], either of which may be stored transposed.
 struct Product {
   double work() const { return static_cast<double>(m * k) * static_cast<double>(n); }
+  /// The kernel's first and second inputs, if they are float32.
+  MatrixView left(KernelContext& c) const {
+    return {c.in<float>(0), transpose_a ? m : k, transpose_a};
+  }
+  MatrixView right(KernelContext& c) const {
+    return {c.in<float>(1), transpose_b ? k : n, transpose_b};
+  }
 
   bool transpose_a = false;
   bool transpose_b = false;

@@ -60,7 +60,7 @@ class GrowingUpdate {
       operands.state[i] = KernelAccess::mutable_rows(c, i, rows);
     for (const Use& use : uses) {
       if (use.is_new) start_row(operands, use.row, TableKey::at(keys, use.position));
-      update_.loop(operands, use.row * units_, use.position * units_, units_);
+      update_.apply(operands, {use.row * units_, use.position * units_}, units_);
     }
   }
 

@@ -1,6 +1,7 @@
 // Batch normalisation and local response normalisation, on rows that hold one pixel's channels.
 #include <cmath>
 
+#include "kernels/cpu/avx512.hpp"
 #include "kernels/cpu/nested.hpp"
 
 namespace actorflow::cpu {
@@ -13,9 +14,10 @@ struct PixelRows {
   /// Calls `body(offset)` for each row. `cost` is that of one element.
   template <class Body>
   void for_each(KernelContext& c, int64_t cost, const Body& body) const {
-    c.parallel_for(count, cost * channels, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) body(row * channels);
-    });
+    const auto visit = [body, width = channels](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) body(row * width);
+    };
+    c.parallel_for(count, cost * channels, with_widest_vectors(visit));
   }
 
   /// Sets `width` totals from `add(offset, sums)`, which adds one row's terms to as many sums. Rows
@@ -26,12 +28,13 @@ struct PixelRows {
     const int64_t blocks = (count + block - 1) / block;
     Tensor partials = c.temporary(dtype_of<T>, {blocks, width});
     T* sums = partials.mutable_values<T>().data();
-    c.parallel_for(blocks, block * width, [&](int64_t begin, int64_t end) {
+    const auto add_blocks = [=, *this](int64_t begin, int64_t end) {
       std::fill(sums + begin * width, sums + end * width, T{0});
       for (int64_t row = begin * block; row < std::min(end * block, count); ++row) {
         add(row * channels, sums + row / block * width);
       }
-    });
+    };
+    c.parallel_for(blocks, block * width, with_widest_vectors<T>(add_blocks));
     for (int64_t i = 0; i < width; ++i) {
       double total = 0;
       for (int64_t part = 0; part < blocks; ++part) total += sums[part * width + i];

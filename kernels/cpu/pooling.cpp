@@ -1,5 +1,6 @@
 // Pools are our own loops, along the channels: oneDNN's max-pool gradient needs a workspace from
 // the forward pass, which the op does not have.
+#include "kernels/cpu/avx512.hpp"
 #include "kernels/cpu/nested.hpp"
 #include "ops/window.hpp"
 
@@ -67,8 +68,9 @@ int64_t line_cost(const Window& w) {
 template <class Pool>
 void for_each_patch(KernelContext& c, const Window& w, const Pool& pool) {
   if (w.output_shape().element_count() == 0) return;
-  c.parallel_for(w.batch * w.rows.output, line_cost(w),
-                 [&](int64_t begin, int64_t end) { visit_lines(w, begin, end, pool); });
+  c.parallel_for(
+      w.batch * w.rows.output, line_cost(w),
+      with_widest_vectors([&](int64_t begin, int64_t end) { visit_lines(w, begin, end, pool); }));
 }
 
 /// For kernels that add to `images`, which this clears. Windows overlap, so threads share no image.
@@ -76,12 +78,13 @@ template <class T, class Pool>
 void spread_patches(KernelContext& c, const Window& w, T* images, const Pool& pool) {
   const int64_t size = w.rows.input * w.columns.input * w.input_channels;
   if (w.batch == 0 || size == 0) return;
-  c.parallel_for(w.batch, w.rows.output * line_cost(w), [&](int64_t begin, int64_t end) {
+  const auto spread = [&](int64_t begin, int64_t end) {
     for (int64_t image = begin; image < end; ++image) {
       std::fill_n(images + image * size, size, T{0});
       visit_lines(w, image * w.rows.output, (image + 1) * w.rows.output, pool);
     }
-  });
+  };
+  c.parallel_for(w.batch, w.rows.output * line_cost(w), with_widest_vectors<T>(spread));
 }
 
 template <class T>

@@ -40,8 +40,8 @@ class SparseProduct {
         depth_{p.k},
         columns_{zeros_on_right ? p.m : p.n},
         is_turned_{zeros_on_right},
-        sparse_{c.in<float>(0), p.transpose_a ? p.m : p.k, p.transpose_a},
-        dense_{c.in<float>(1), p.transpose_b ? p.k : p.n, p.transpose_b} {
+        sparse_{p.left(c)},
+        dense_{p.right(c)} {
     if (is_turned_) sparse_ = turned(std::exchange(dense_, turned(sparse_)));
   }
 
@@ -52,7 +52,9 @@ class SparseProduct {
     const double packing = 16.0 / static_cast<double>(std::min(rows_, most_rows));
     const double turning = (sparse_.is_transposed ? 16.0 / static_cast<double>(columns_) : 0) +
                            (is_turned_ ? 16.0 / static_cast<double>(depth_) : 0);
-    return 0.15 + 1.2 * share_of_nonzeros(sparse_.data, rows_ * depth_) + packing + turning;
+    const double finding = panel_.lanes > native_lanes ? 32.0 / static_cast<double>(columns_) : 0;
+    return 0.15 + 1.2 * share_of_nonzeros(sparse_.data, rows_ * depth_) + packing + turning +
+           finding;
   }
 
   void multiply(KernelContext& c, int threads, float* result) {
@@ -66,14 +68,16 @@ class SparseProduct {
       find_nonzeros({begin * band, std::min(end * band, rows_)});
     });
 
-    int64_t panels = parts_of(columns_, widest_sparse_panel);
-    if (columns_ >= rounded_up(panels, threads) * 8 * sparse_lanes)
-      panels = rounded_up(panels, threads);
-    const int64_t width = rounded_up(parts_of(columns_, panels), sparse_lanes);
+    int64_t panels = parts_of(columns_, panel_.most_width);
+    if (columns_ >= rounded_up(panels, threads) * 64) panels = rounded_up(panels, threads);
+    const int64_t width = rounded_up(parts_of(columns_, panels), panel_.lanes);
     panels = parts_of(columns_, width);
+    // Where it costs little, threads take the rows that they have in the ops before and after.
+    const bool goes_by_rows = !is_turned_ && rows_ >= std::max(columns_, threads * most_rows / 2);
     const int64_t bands =
-        rounded_up(parts_of(rows_, most_rows), threads / std::gcd<int64_t>(threads, panels));
-    const int64_t height = rounded_up(parts_of(rows_, bands), sparse_lanes);
+        rounded_up(parts_of(rows_, most_rows),
+                   goes_by_rows ? threads : threads / std::gcd<int64_t>(threads, panels));
+    const int64_t height = rounded_up(parts_of(rows_, bands), native_lanes);
     share_balanced(c, parts_of(rows_, height) * panels, threads, [&](int64_t i) {
       const int64_t row = i / panels * height;
       const int64_t column = i % panels * width;
@@ -116,28 +120,44 @@ class SparseProduct {
       std::copy_n(from.data + step * from.stride, columns.size(), panel + step * width);
   }
 
+  void fetch_dense(int64_t slab, Span columns, Lookahead& ahead) const {
+    const MatrixView from = dense_.from(slab * sparse_depth, columns.begin);
+    const auto [lines, length] = from.is_transposed ? std::pair{columns.size(), depth_of(slab)}
+                                                    : std::pair{depth_of(slab), columns.size()};
+    if (length > 0) ahead.add_rows(from.data, lines, from.stride, length);
+  }
+
   void multiply_panel(Span rows, Span columns, float* result) const {
-    const int64_t width = rounded_up(columns.size(), sparse_lanes);
+    const int64_t width = rounded_up(columns.size(), panel_.lanes);
     float* panel = thread_scratch((sparse_depth + rows.size()) * width);
     float* sums = panel + sparse_depth * width;
     float* corner = result + (is_turned_ ? columns.begin * rows_ + rows.begin
                                          : rows.begin * columns_ + columns.begin);
+    Lookahead ahead;
     const bool ends_in_place = !is_turned_ && width == columns.size();
     for (int64_t slab = 0; slab < slabs(); ++slab) {
       pack(slab, columns, width, panel);
+      ahead.clear();
+      if (slab + 1 < slabs()) {
+        fetch_dense(slab + 1, columns, ahead);
+      } else {
+        fetch_dense(0, {columns.end, std::min(columns.end + width, columns_)}, ahead);
+        if (is_turned_) ahead.add_rows(corner, columns.size(), rows_, rows.size());
+      }
       const MatrixView left = slab_from(slab, rows.begin);
       const uint64_t all = ~uint64_t{0} >> (sparse_depth - depth_of(slab));
       const bool gives_result = ends_in_place && slab + 1 == slabs();
       multiply_sparse_rows({rows.size(), left.data, left.stride, bits_ + slab * rows_ + rows.begin,
                             are_finite(panel, depth_of(slab) * width) ? 0 : all, panel, width,
                             slab > 0 ? sums : nullptr, gives_result ? corner : sums,
-                            gives_result ? columns_ : width});
+                            gives_result ? columns_ : width, &ahead});
     }
     if (is_turned_) return transpose(sums, width, rows.size(), columns.size(), corner, rows_);
     for (int64_t row = 0; row < rows.size() && !ends_in_place; ++row)
       std::copy_n(sums + row * width, columns.size(), corner + row * columns_);
   }
 
+  SparsePanel panel_ = SparsePanel::of_this_processor();
   int64_t rows_;
   int64_t depth_;
   int64_t columns_;
@@ -154,10 +174,7 @@ class SparseProduct {
 bool may_skip_zeros(const Product& p) {
   // Each sum is one chain, whose rounding error grows with its length.
   constexpr int64_t deepest = 4096;
-  // It loads a vector for each multiply-add, which could not keep up with AVX-512's dense loops.
-  const bool suits_processor =
-      native_lanes == sparse_lanes && strip_kernel().panel_width == 2 * native_lanes;
-  return suits_processor && std::min({p.m, p.k, p.n}) >= sparse_depth && p.k <= deepest;
+  return native_lanes == 8 && std::min({p.m, p.k, p.n}) >= sparse_depth && p.k <= deepest;
 }
 
 bool multiply_skipping_zeros(KernelContext& c, const Product& product, int threads, float* result,

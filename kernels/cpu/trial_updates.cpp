@@ -44,7 +44,9 @@ class Trial {
     for (size_t i = 0; i < update_.state_count; ++i) copy(i, from, to, count);
   }
   std::span<float> floats(size_t state) { return copies_[state].mutable_values<float>(); }
-  void update(int64_t at, int64_t from, int64_t count) { update_.loop(operands_, at, from, count); }
+  void update(int64_t at, int64_t from, int64_t count) {
+    update_.apply(operands_, {at, from}, count);
+  }
   bool is_finite_up_to(int64_t count) const {
     return std::all_of(copies_.begin(), copies_.begin() + update_.state_count,
                        [&](const Tensor& copy) { return is_finite(copy.rows(0, count)); });

@@ -17,19 +17,20 @@ namespace actorflow::cpu {
 namespace {
 
 template <class T, auto MakeRule, size_t... Index>
-void update_loop(const UpdateOperands& operands, int64_t at, int64_t from, int64_t count) {
+void update_loop(const UpdateOperands& operands, std::span<const UpdateRun> runs, int64_t count) {
   [[maybe_unused]] const FlushSubnormals flush;
   using Wide = std::conditional_t<is_half_v<T>, float, T>;
-  const auto scalar = [&](size_t i) { return static_cast<Wide>(operands.scalars[i]); };
-  const auto rule = MakeRule(scalar, operands.flag);
-  const std::array state{static_cast<T*>(operands.state[Index]) + at...};
-  const T* gradient = static_cast<const T*>(operands.gradient) + from;
-  with_widest_vectors<T>([=] {
-    const auto own = rule;  // What it captured cannot alias the state.
-    for (int64_t i = 0; i < count; ++i) {
-      std::array<Wide, sizeof...(Index)> values{static_cast<Wide>(state[Index][i])...};
-      own(static_cast<Wide>(gradient[i]), values[Index]...);
-      ((state[Index][i] = static_cast<T>(values[Index])), ...);
+  with_widest_vectors<T>([&operands, runs, count] {
+    const auto scalar = [&](size_t i) { return static_cast<Wide>(operands.scalars[i]); };
+    const auto rule = MakeRule(scalar, operands.flag);
+    for (const UpdateRun run : runs) {
+      const std::array state{static_cast<T*>(operands.state[Index]) + run.at...};
+      const T* gradient = static_cast<const T*>(operands.gradient) + run.from;
+      for (int64_t i = 0; i < count; ++i) {
+        std::array<Wide, sizeof...(Index)> values{static_cast<Wide>(state[Index][i])...};
+        rule(static_cast<Wide>(gradient[i]), values[Index]...);
+        ((state[Index][i] = static_cast<T>(values[Index])), ...);
+      }
     }
   })();
 }
@@ -69,7 +70,7 @@ class UpdateKernel {
     const auto cost = static_cast<int64_t>(2 * update_.state_count);
     if (!is_sparse_) {
       return c.parallel_for(c.variable(0).size(), cost, [&](int64_t begin, int64_t end) {
-        update_.loop(operands, begin, begin, end - begin);
+        update_.apply(operands, {begin, begin}, end - begin);
       });
     }
     const int64_t width = row_width(c.variable(0));
@@ -77,12 +78,19 @@ class UpdateKernel {
     const RowIndices rows{c.input(indices)};
     rows.for_each_batch(c, cost * width, [&](std::span<const int64_t> positions) {
       [[maybe_unused]] const FlushSubnormals flush;
-      for (int64_t i = -rows_ahead; i < std::ssize(positions); ++i) {
-        for (size_t j = 0; j < update_.state_count && i + rows_ahead < std::ssize(positions); ++j) {
-          const int64_t row = rows[positions[i + rows_ahead]];
-          prefetch_row(static_cast<std::byte*>(operands.state[j]) + row * row_bytes, row_bytes);
+      // Each turn fetches some rows, and updates those of the turn before.
+      std::array<UpdateRun, rows_ahead> runs;
+      for (size_t fetched = 0; fetched > 0 || !positions.empty();) {
+        const auto next = positions.first(std::min(positions.size(), runs.size()));
+        for (const int64_t position : next) {
+          for (size_t j = 0; j < update_.state_count; ++j)
+            prefetch_row(static_cast<std::byte*>(operands.state[j]) + rows[position] * row_bytes,
+                         row_bytes);
         }
-        if (i >= 0) update_.loop(operands, rows[positions[i]] * width, positions[i] * width, width);
+        update_.loop(operands, std::span{runs}.first(fetched), width);
+        for (fetched = 0; fetched < next.size(); ++fetched)
+          runs[fetched] = {rows[next[fetched]] * width, next[fetched] * width};
+        positions = positions.subspan(fetched);
       }
     });
   }
@@ -127,22 +135,23 @@ class MergingKernel {
     const std::vector<int64_t>& rows = groups_->rows;
     const float* gradient = static_cast<const float*>(operands.gradient) + columns.begin;
     std::array<float, block> sums;
-    std::fill_n(sums.data(), groups.size() * columns.size(), 0.0F);
-    for (int64_t group = groups.begin; group < groups.end; ++group) {
-      float* __restrict sum = sums.data() + (group - groups.begin) * columns.size();
-      for (const int64_t position : groups_->positions_of(group)) {
-        for (int64_t i = 0; i < columns.size(); ++i) sum[i] += gradient[position * width + i];
-      }
-    }
-    operands.gradient = sums.data();
-    [[maybe_unused]] const FlushSubnormals flush;
+    std::array<UpdateRun, rows_ahead> runs;
+    const int64_t count = columns.size();
     for (int64_t group = groups.begin; group < groups.end; ++group) {
       for (size_t j = 0; j < update_.state_count && group + rows_ahead < std::ssize(rows); ++j)
         prefetch_row(static_cast<float*>(operands.state[j]) + rows[group + rows_ahead] * width,
                      width * sizeof(float));
-      update_.loop(operands, rows[group] * width + columns.begin,
-                   (group - groups.begin) * columns.size(), columns.size());
+      const int64_t from = (group - groups.begin) * count;
+      runs[group - groups.begin] = {rows[group] * width + columns.begin, from};
+      float* __restrict sum = sums.data() + from;
+      const auto positions = groups_->positions_of(group);
+      for (int64_t i = 0; i < count; ++i) sum[i] = 0.0F + gradient[positions[0] * width + i];
+      for (const int64_t position : positions.subspan(1)) {
+        for (int64_t i = 0; i < count; ++i) sum[i] += gradient[position * width + i];
+      }
     }
+    operands.gradient = sums.data();
+    update_.loop(operands, std::span{runs}.first(groups.size()), count);
   }
 
   NodeUpdate update_;

@@ -16,8 +16,14 @@ struct UpdateOperands {
   bool flag = false;
 };
 
-/// Updates `count` elements of the state from `at` on, by those of the gradient from `from` on.
-using UpdateLoop = void (*)(const UpdateOperands&, int64_t at, int64_t from, int64_t count);
+/// Where some elements begin in the state, and where those of the gradient for them do.
+struct UpdateRun {
+  int64_t at;
+  int64_t from;
+};
+
+/// Updates `count` elements for each run, in their order.
+using UpdateLoop = void (*)(const UpdateOperands&, std::span<const UpdateRun> runs, int64_t count);
 
 /// A rule, such as "Adam", with where a node's inputs have its operands.
 struct NodeUpdate {
@@ -25,6 +31,10 @@ struct NodeUpdate {
 
   /// All but the state.
   UpdateOperands operands(KernelContext& c) const;
+
+  void apply(const UpdateOperands& operands, UpdateRun run, int64_t count) const {
+    loop(operands, {&run, 1}, count);
+  }
 
   UpdateLoop loop = nullptr;
   /// The first inputs are the state.

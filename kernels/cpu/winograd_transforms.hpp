@@ -25,19 +25,20 @@ inline constexpr std::array<float, side> weights{1 / (aa * bb),
                                                  1 / (2 * bb * (bb - aa)),
                                                  1};
 
-template <int Count>
-using Line = std::array<Floats, Count>;
+template <class Vector, size_t Count>
+using Line = std::array<Vector, Count>;
 
 /// For six pixels of an image.
 struct Spread {
   static constexpr int from = side;
   static constexpr int to = side;
 
-  Line<side> operator()(const Line<side>& d) const {
-    const Floats even_a = d[4] - bb * d[2];
-    const Floats odd_a = d[3] - bb * d[1];
-    const Floats even_b = d[4] - aa * d[2];
-    const Floats odd_b = d[3] - aa * d[1];
+  template <class Vector>
+  Line<Vector, side> operator()(const Line<Vector, side>& d) const {
+    const Vector even_a = d[4] - bb * d[2];
+    const Vector odd_a = d[3] - bb * d[1];
+    const Vector even_b = d[4] - aa * d[2];
+    const Vector odd_b = d[3] - aa * d[1];
     return {aa * bb * d[0] + (d[4] - (aa + bb) * d[2]),
             even_a + a * odd_a,
             even_a - a * odd_a,
@@ -54,17 +55,18 @@ struct Evaluate {
   static constexpr int to = side;
 
   /// The terms `First`, `First + 2` and so on, as a polynomial in `square`.
-  template <int First>
-  static Floats alternate(const Line<Terms>& x, float square) {
+  template <int First, class Vector>
+  static Vector alternate(const Line<Vector, Terms>& x, float square) {
     if constexpr (First + 2 < Terms) return x[First] + square * alternate<First + 2>(x, square);
     return x[First];
   }
 
-  Line<side> operator()(const Line<Terms>& x) const {
-    const Floats even_a = alternate<0>(x, aa);
-    const Floats odd_a = alternate<1>(x, aa);
-    const Floats even_b = alternate<0>(x, bb);
-    const Floats odd_b = alternate<1>(x, bb);
+  template <class Vector>
+  Line<Vector, side> operator()(const Line<Vector, Terms>& x) const {
+    const Vector even_a = alternate<0>(x, aa);
+    const Vector odd_a = alternate<1>(x, aa);
+    const Vector even_b = alternate<0>(x, bb);
+    const Vector odd_b = alternate<1>(x, bb);
     return {
         x[0],        even_a + a * odd_a, even_a - a * odd_a, even_b + b * odd_b, even_b - b * odd_b,
         x[Terms - 1]};
@@ -77,12 +79,13 @@ struct Collect {
   static constexpr int from = side;
   static constexpr int to = Terms;
 
-  Line<Terms> operator()(const Line<side>& y) const {
+  template <class Vector>
+  Line<Vector, Terms> operator()(const Line<Vector, side>& y) const {
     const std::array at_a{y[1] + y[2], y[1] - y[2]};
     const std::array at_b{y[3] + y[4], y[3] - y[4]};
     constexpr std::array<float, 5> a_to{1, a, aa, aa * a, aa * aa};
     constexpr std::array<float, 5> b_to{1, b, bb, bb * b, bb * bb};
-    Line<Terms> x;
+    Line<Vector, Terms> x;
 #pragma GCC unroll 5
     for (int i = 0; i < Terms; ++i) x[i] = a_to[i] * at_a[i % 2] + b_to[i] * at_b[i % 2];
     x[0] += y[0];
@@ -94,10 +97,11 @@ struct Collect {
 /// Applies a transform along both axes, from `load(row, column)` to `store(row, column, value)`.
 template <class Transform, class Load, class Store>
 [[gnu::flatten]] void transform_tile(const Load& load, const Store& store) {
-  std::array<Line<Transform::from>, Transform::to> half;
+  using Vector = decltype(load(0, 0));
+  std::array<Line<Vector, Transform::from>, Transform::to> half;
 #pragma GCC unroll 6
   for (int column = 0; column < Transform::from; ++column) {
-    Line<Transform::from> line;
+    Line<Vector, Transform::from> line;
 #pragma GCC unroll 6
     for (int row = 0; row < Transform::from; ++row) line[row] = load(row, column);
     const auto changed = Transform{}(line);

@@ -57,6 +57,17 @@ TEST_CASE("Winograd's convolution and its gradients agree with the definition") 
   }
 }
 
+TEST_CASE("Winograd's filter gradient, summed in groups of tiles, does not depend on the threads") {
+  for (const Layer& layer :
+       std::vector<Layer>{{{23, 15, 18, 16}, {3, 3, 16, 16}, {.padding = Padding::same}},
+                          {{11, 21, 20, 16}, {5, 5, 16, 32}, {}}}) {
+    REQUIRE(cpu::suits_winograd(forward_of(layer).window));
+    const Tensor found = results_of(layer, DType::float32, {.runtime = Runtime{1}})[2];
+    CHECK(distance(found, results_of(layer, DType::float64)[2]) < 1e-3);
+    CHECK(results_of(layer, DType::float32, {.runtime = Runtime{3}})[2] == found);
+  }
+}
+
 TEST_CASE("without Winograd's method, an infinity reaches only the windows over it") {
   Tensor images = random_tensor({4, 16, 16, 16}).cast(DType::float32);
   images.mutable_values<float>()[(5 * 16 + 5) * 16] = INFINITY;

@@ -2,7 +2,8 @@
 
 #include "kernels/cpu/matrix/product.hpp"
 #include "kernels/cpu/matrix/strip_loops.hpp"
-#include "tests/support/support.hpp"
+#include "kernels/cpu/sectioned_product.hpp"
+#include "tests/support/floats.hpp"
 
 namespace actorflow::test {
 namespace {
@@ -56,8 +57,7 @@ void check_product(const Problem& problem, const cpu::StripKernel& kernel, int t
     }};
     if (finishes) operands.finish = &add;
     if (!finishes || product.needs_result()) operands.result = result.data();
-    for (const auto& share : product.share_out(threads, problem.transpose_a))
-      product.multiply(operands, share);
+    for (const auto& share : product.share_out(threads)) product.multiply(operands, share);
     return finishes ? finished : result;
   };
   MatrixProduct::Operands operands = problem.operands();
@@ -95,6 +95,27 @@ TEST_CASE("a matrix product's bits do not depend on the threads, or on the step"
     const Tensor first = alone.run(feeds, {product})[0];
     CHECK(alone.run(feeds, {product})[0] == first);
     CHECK(Session{graph, {.runtime = Runtime{3}}}.run(feeds, {product})[0] == first);
+  }
+}
+
+TEST_CASE("a weight's gradient, summed in sections, is right on any number of threads") {
+  for (const auto& [m, k, n] :
+       {std::array<int64_t, 3>{5, 513, 3}, {33, 1031, 70}, {64, 9001, 17}, {130, 2050, 96}}) {
+    REQUIRE(cpu::suits_sections({.transpose_a = true, .m = m, .k = k, .n = n}));
+    const auto results_of = [&, m = m, k = k, n = n](DType type, int threads) {
+      Graph graph;
+      const Output a = graph.placeholder<float>("a", {k, m});
+      const Output b = graph.placeholder<float>("b", {k, n});
+      const auto product = [&](const Output& left) {
+        return matmul(cast(left, type), cast(b, type), {.transpose_a = true});
+      };
+      return Session{graph, {.runtime = Runtime{threads}}}.run(
+          {{a, floats({k, m})}, {b, floats({k, n}, 2)}}, Fetches{product(a), product(-a) * 2});
+    };
+    const Tensors exact = results_of(DType::float64, 1);
+    const Tensors found = results_of(DType::float32, 1);
+    for (size_t i = 0; i < exact.size(); ++i) CHECK(distance(found[i], exact[i]) < 2e-4);
+    for (const int threads : {2, 3}) CHECK(results_of(DType::float32, threads) == found);
   }
 }
 

@@ -40,6 +40,30 @@ TEST_CASE("sparse updates equal dense ones while the same rows are used") {
         1e-12);
 }
 
+TEST_CASE("a sparse update takes each of many rows once, and repeated ones in order") {
+  const int64_t count = GENERATE(1, 15, 16, 17, 1000);
+  Graph graph;
+  const Variable table = graph.variable("table", Tensor{DType::float32, {7, 20}});
+  const Variable velocity = graph.variable("velocity", Tensor{DType::float32, {7, 20}});
+  const Tensor ids = random_tensor({count}, 1, 0, 7).cast(DType::int32);
+  const Tensor gradient = random_tensor({count, 20}, 2).cast(DType::float32);
+  const Operation update =
+      graph.add("ResourceSparseApplyMomentum",
+                {table.handle(), velocity.handle(), graph.constant(1.0F), graph.constant(gradient),
+                 graph.constant(ids), graph.constant(0.5F)});
+  Session session{graph, {.runtime = Runtime{3}}};
+  session.run({}, {}, {update});
+
+  std::vector<float> weights(7 * 20);
+  std::vector<float> speeds(weights.size());
+  for (int64_t i = 0; i < count * 20; ++i) {
+    const int64_t at = ids.values<int32_t>()[i / 20] * 20 + i % 20;
+    speeds[at] = speeds[at] * 0.5F + gradient.values<float>()[i];
+    weights[at] -= speeds[at];
+  }
+  CHECK(session.run({}, {table})[0].to_vector<float>() == weights);
+}
+
 TEST_CASE("lazy Adam leaves a row alone in a step that does not use it") {
   Graph graph;
   const Output ids = graph.placeholder<uint8_t>("ids", {any, 1});

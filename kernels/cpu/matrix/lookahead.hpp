@@ -20,6 +20,7 @@ class Lookahead {
 
   /// What there is no room for is left out.
   void add(const float* first, int64_t floats) {
+    if (floats <= 0) return;
     const int64_t lines = std::min(lines_of(place_in_line(first), floats), capacity - end_);
     list(reinterpret_cast<uintptr_t>(first), lines, lines_.data() + end_);
     end_ += lines;
@@ -41,6 +42,11 @@ class Lookahead {
 
   /// The addresses of the next `count`, of those that remain.
   const uintptr_t* take(int64_t count) { return lines_.data() + (next_ += count) - count; }
+
+  void fetch_next(int64_t most) {
+    const int64_t count = std::min(most, remaining());
+    std::for_each_n(take(count), count, [](uintptr_t line) { fetch(line); });
+  }
 
   static void fetch(uintptr_t line) {
     prefetch(reinterpret_cast<const void*>(line));  // NOLINT(*-no-int-to-ptr)

@@ -73,16 +73,22 @@ void pack_transposed_panel(const MatrixView& b, int64_t depth, int64_t columns, 
                            float* to) {
   const float* const data = b.data;
   const int64_t stride = b.stride;
-  for (int64_t first = 0; first < columns; first += lanes) {
-    const int64_t count = std::min(lanes, columns - first);
-    const float* from = data + first * stride;
-    int64_t step = 0;
-    for (; count == lanes && step + 4 <= depth; step += 4) {
-      transpose_block(from + step, stride, to + step * width + first, width);
+  // In squares of whole cache lines, since with some strides the cache keeps only a few.
+  constexpr int64_t side = 16;
+  const int64_t whole_columns = columns / lanes * lanes;
+  const int64_t whole_depth = depth / 4 * 4;
+  for (int64_t left = 0; left < whole_columns; left += side) {
+    for (int64_t top = 0; top < whole_depth; top += side) {
+      const int64_t bottom = std::min(top + side, whole_depth);
+      for (int64_t first = left; first < std::min(left + side, whole_columns); first += lanes) {
+        for (int64_t step = top; step < bottom; step += 4)
+          transpose_block(data + first * stride + step, stride, to + step * width + first, width);
+      }
     }
-    for (; step < depth; ++step) {
-      for (int64_t i = 0; i < count; ++i) to[step * width + first + i] = from[i * stride + step];
-    }
+  }
+  for (int64_t column = whole_depth < depth ? 0 : whole_columns; column < columns; ++column) {
+    for (int64_t step = column < whole_columns ? whole_depth : 0; step < depth; ++step)
+      to[step * width + column] = data[column * stride + step];
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <optional>
 
 #include "kernels/cpu/avx512.hpp"
 #include "kernels/cpu/matrix/block_pass.hpp"
@@ -14,8 +15,8 @@ namespace {
 constexpr int64_t most_depth = 288;
 constexpr int64_t block_floats = 48 * 1024;
 constexpr int64_t most_width = 1024;
-/// What it costs to pack an element, in multiply-adds.
-constexpr double packing_cost = 10;
+/// What it costs to pack an element, or to get it from another core's cache, in multiply-adds.
+constexpr int64_t fetching_cost = 10;
 
 /// The size of equal parts of `count` that are multiples of `unit`, and about `most` at most.
 int64_t even_size(int64_t count, int64_t most, int64_t unit) {
@@ -59,25 +60,25 @@ MatrixProduct::MatrixProduct(int64_t m, int64_t k, int64_t n, const StripKernel&
       block_depth_{std::min(k, even_size(k, most_depth, 4))},
       block_width_{std::min(block_floats / block_depth_, most_width)} {}
 
-MatrixProduct::Cut MatrixProduct::cheapest_cut(int64_t parts, bool packs_left) const {
+MatrixProduct::Cut MatrixProduct::cheapest_cut(int64_t parts) const {
   Cut best{m_, n_, HUGE_VAL};
   for (int64_t down = 1; down <= parts; ++down) {
     const int64_t rows = rounded_up(parts_of(m_, down), 2);
     const int64_t columns = rounded_up(parts_of(n_, parts / down), kernel_.panel_width);
-    const double cost = static_cast<double>(columns) * (static_cast<double>(rows) + packing_cost) +
-                        static_cast<double>(rows) * packing_cost / (packs_left ? 1 : 4);
-    if (cost < best.cost) best = {rows, columns, cost};
+    const auto cost = static_cast<double>(rows * columns + (rows + columns) * fetching_cost);
+    // Of equal cuts, that by rows is how the ops before and after are shared out.
+    if (cost <= best.cost) best = {rows, columns, cost};
   }
   return best;
 }
 
-std::vector<MatrixProduct::Share> MatrixProduct::share_out(int threads, bool packs_left) const {
-  Cut cut = cheapest_cut(threads, packs_left);
+std::vector<MatrixProduct::Share> MatrixProduct::share_out(int threads) const {
+  Cut cut = cheapest_cut(threads);
   // Finer parts let threads even out their speeds, but each packs its own operands.
   const double most_cost = 1.05 * cut.cost;
   constexpr double least_work = 1e6;
   for (int64_t each = 2; each <= 8 && threads > 1; each *= 2) {
-    const Cut finer = cheapest_cut(threads * each, packs_left);
+    const Cut finer = cheapest_cut(threads * each);
     if (finer.cost * static_cast<double>(each) <= most_cost &&
         finer.cost * static_cast<double>(k_) >= least_work) {
       cut = finer;
@@ -140,8 +141,8 @@ void MatrixProduct::multiply_unpacked(const Operands& operands, const Share& sha
                 .b_step = operands.b.stride,
                 .b_panel = kernel_.panel_width,
                 .c_row = columns};
+    std::optional<FlushSubnormals> flush{std::in_place};
     for (int64_t turn = 0; turn < sections; ++turn) {
-      [[maybe_unused]] const FlushSubnormals flush;
       const int64_t section = operands.goes_backwards ? sections - 1 - turn : turn;
       const int64_t first = section * section_depth;
       strip.c = sums + section * size;
@@ -153,6 +154,7 @@ void MatrixProduct::multiply_unpacked(const Operands& operands, const Share& sha
         m_ == 1 ? with_widest_vectors(multiply_row)(&strip) : kernel_.multiply(strip);
       }
     }
+    flush.reset();
     for (int64_t section = 1; section < sections; ++section) {
       std::transform(sums, sums + size, sums + section * size, sums, std::plus{});
     }

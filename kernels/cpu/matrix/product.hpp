@@ -62,8 +62,7 @@ class MatrixProduct {
     Span columns;
   };
   /// Parts of the result, of about equal cost: one for each thread, or a few if that costs little.
-  /// `packs_left` tells whether `a` is transposed.
-  std::vector<Share> share_out(int threads, bool packs_left) const;
+  std::vector<Share> share_out(int threads) const;
 
   void multiply(const Operands& operands, const Share& share) const;
 
@@ -75,7 +74,7 @@ class MatrixProduct {
     double cost;
   };
 
-  Cut cheapest_cut(int64_t parts, bool packs_left) const;
+  Cut cheapest_cut(int64_t parts) const;
   void multiply_unpacked(const Operands& operands, const Share& share) const;
   /// The part of `b` that is packed at once.
   struct Block {

@@ -3,42 +3,62 @@
 #include <array>
 #include <bit>
 
-#include "kernels/cpu/matrix/vectors.hpp"
+#include "kernels/cpu/avx512.hpp"
 #include "kernels/cpu/subnormals.hpp"
+#include "kernels/prefetch.hpp"
 
 namespace actorflow::cpu {
 namespace {
 
-template <int64_t Width>
+/// The panel must stay in the first cache, and AVX2 has 16 registers.
+constexpr int most_vectors(int lanes) { return lanes == 16 ? 8 : 13; }
+
+template <int Lanes, int Vectors = most_vectors(Lanes)>
 void multiply_at_width(const SparseRows& work) {
-  if constexpr (Width > sparse_lanes) {
-    if (work.width < Width) return multiply_at_width<Width - sparse_lanes>(work);
+  constexpr int64_t width = int64_t{Lanes} * Vectors;
+  if constexpr (Vectors > 1) {
+    if (work.width < width) return multiply_at_width<Lanes, Vectors - 1>(work);
   }
-  constexpr int64_t vectors = Width / native_lanes;
   const SparseRows w = work;  // Cannot alias the sums.
+  const int64_t lines_a_row = parts_of(w.ahead->remaining(), w.rows);
   for (int64_t row = 0; row < w.rows; ++row) {
-    std::array<Floats, vectors> sums{};
+    std::array<typename VectorOf<Lanes>::type, Vectors> sums{};
     if (w.sums_so_far != nullptr) {
 #pragma GCC unroll 32
-      for (int64_t v = 0; v < vectors; ++v)
-        sums[v] = load_floats(w.sums_so_far + row * Width + v * native_lanes);
+      for (int64_t v = 0; v < Vectors; ++v)
+        sums[v] = load_floats<Lanes>(w.sums_so_far + row * width + v * Lanes);
     }
     const float* left = w.left + row * w.left_row;
+    constexpr int64_t rows_ahead = 4;
+#pragma GCC unroll 8
+    for (int64_t at = 0; at < sparse_depth; at += Lookahead::line_floats)
+      prefetch(left + rows_ahead * w.left_row + at);
+    if (w.sums != w.sums_so_far) {
+#pragma GCC unroll 8
+      for (int64_t at = 0; at < width; at += Lookahead::line_floats)
+        prefetch(w.sums + (row + rows_ahead) * w.sums_row + at);
+    }
+    w.ahead->fetch_next(lines_a_row);
     for (uint64_t bits = w.bits[row] | w.forced_bits; bits != 0; bits &= bits - 1) {
       const int64_t step = std::countr_zero(bits);
       const float factor = left[step];
-      const float* right = w.panel + step * Width;
+      const float* right = w.panel + step * width;
 #pragma GCC unroll 32
-      for (int64_t v = 0; v < vectors; ++v)
-        sums[v] += load_floats(right + v * native_lanes) * factor;
+      for (int64_t v = 0; v < Vectors; ++v)
+        sums[v] += load_floats<Lanes>(right + v * Lanes) * factor;
     }
 #pragma GCC unroll 32
-    for (int64_t v = 0; v < vectors; ++v)
-      store_floats(sums[v], w.sums + row * w.sums_row + v * native_lanes);
+    for (int64_t v = 0; v < Vectors; ++v)
+      store_floats(sums[v], w.sums + row * w.sums_row + v * Lanes);
   }
 }
 
 }  // namespace
+
+SparsePanel SparsePanel::of_this_processor() {
+  const int lanes = uses_avx512 ? 16 : native_lanes;
+  return {lanes, int64_t{lanes} * most_vectors(lanes)};
+}
 
 uint64_t nonzero_bits(const float* elements, int64_t count) {
   uint64_t bits = 0;
@@ -56,7 +76,7 @@ uint64_t nonzero_bits(const float* elements, int64_t count) {
 
 void multiply_sparse_rows(const SparseRows& work) {
   [[maybe_unused]] const FlushSubnormals flush;
-  multiply_at_width<widest_sparse_panel>(work);
+  with_most_lanes([&](auto lanes) { multiply_at_width<lanes>(work); });
 }
 
 bool are_finite(const float* elements, int64_t count) {

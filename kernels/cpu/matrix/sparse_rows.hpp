@@ -2,15 +2,21 @@
 // one adds its multiple of a row of a panel, which stays in the first cache.
 #pragma once
 
+#include "kernels/cpu/matrix/lookahead.hpp"
 #include "kernels/cpu/matrix/packing.hpp"
 
 namespace actorflow::cpu {
 
 /// A panel has this many rows at most, so that one word tells which of them count.
 inline constexpr int64_t sparse_depth = 64;
+
 /// Its width is whole vectors, whose sums all stay in registers.
-inline constexpr int64_t sparse_lanes = 8;
-inline constexpr int64_t widest_sparse_panel = 13 * sparse_lanes;
+struct SparsePanel {
+  static SparsePanel of_this_processor();
+
+  int64_t lanes;
+  int64_t most_width;
+};
 
 /// A bit for each of up to `sparse_depth` elements that is not zero.
 uint64_t nonzero_bits(const float* elements, int64_t count);
@@ -30,6 +36,8 @@ struct SparseRows {
   const float* sums_so_far;
   float* sums;
   int64_t sums_row;
+  /// Fetched evenly between the rows.
+  Lookahead* ahead;
 };
 
 void multiply_sparse_rows(const SparseRows& work);
