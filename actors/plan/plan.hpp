@@ -133,7 +133,7 @@ struct Block {
   std::vector<Unit> units;
   /// What the slots hold as it begins: constants. Its inputs go in the first ones.
   Tensors initial_slots;
-  /// The others, but for those that nothing fills.
+  /// The slots that may be filled while it runs, and so are cleared after it.
   std::vector<uint32_t> filled_slots;
 };
 

@@ -54,10 +54,10 @@ bool may_share(const Instruction& instruction, const Tensor* slots) {
   const auto is_plain = [&](const InputBinding& input) {
     return !input.is_invariant && slots[input.slot].size() <= most_elements;
   };
-  const auto is_number = [](Edge input) { return size_of(input.info().dtype) > 0; };
+  const auto is_data = [](Edge input) { return size_of(input.info().dtype) > 0; };
   return is_built_in(*node.op) && node.effect() == Effect::none && !node.inputs.empty() &&
          std::ranges::all_of(instruction.inputs, is_plain) &&
-         std::ranges::all_of(node.inputs, is_number);
+         std::ranges::all_of(node.inputs, is_data);
 }
 
 bool are_alike(const Node& one, const Node& other) {

@@ -1,5 +1,5 @@
 // The library is built for AVX2. Loops that models spend time in are compiled for AVX-512 as well,
-// and give the same bits there.
+// and each gives the same bits there.
 #pragma once
 
 #include <type_traits>

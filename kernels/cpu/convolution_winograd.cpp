@@ -152,17 +152,27 @@ class Winograd {
   }
 
   /// The sums are made in groups of tiles, whose number depends on the sizes alone. Threads take
-  /// whole groups. If there is one, they share the tiles of each block, and then its points.
+  /// whole groups. If those are too few, they share the tiles of each block, and then its points.
   void filter_gradient(KernelContext& c, float* result) const {
     const int64_t groups = gradient_groups();
+    const int64_t block = groups == 1 ? 96 : 48;
     const int64_t stride = Planes::stride_of(in_.channels, out_.channels);
     Tensor memory = c.temporary(DType::float32, {groups, points * stride});
     float* const first = memory.mutable_values<float>().data();
-    share_balanced(c, groups, threads_, [&](int64_t group) {
-      sum_tiles(c, {tiles_ * group / groups, tiles_ * (group + 1) / groups},
-                groups == 1 ? threads_ : 1, groups == 1 ? 96 : 48,
+    const auto sum_group = [&](int64_t group, int threads, float* space) {
+      sum_tiles(c, {tiles_ * group / groups, tiles_ * (group + 1) / groups}, threads, block, space,
                 {first + group * points * stride, stride, out_.channels});
-    });
+    };
+    const int64_t floats =
+        points * (Planes::stride_of(block, in_.channels) + Planes::stride_of(block, out_.channels));
+    if (groups > 1 && groups >= threads_) {
+      share_balanced(c, groups, threads_,
+                     [&](int64_t group) { sum_group(group, 1, thread_scratch(floats)); });
+    } else {
+      Tensor space = c.temporary(DType::float32, {floats});
+      for (int64_t group = 0; group < groups; ++group)
+        sum_group(group, threads_, space.mutable_values<float>().data());
+    }
     collect_filter(c, {first, stride, out_.channels}, groups, result);
   }
 
@@ -197,13 +207,11 @@ class Winograd {
     return std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min(room, tiles_ / 96), 1, 16));
   }
 
-  /// A block of tiles at a time.
-  void sum_tiles(KernelContext& c, Span tiles, int threads, int64_t block,
+  /// `space` holds the planes of a block of tiles, of the images and of the gradient.
+  void sum_tiles(KernelContext& c, Span tiles, int threads, int64_t block, float* space,
                  const Planes& sums) const {
-    Planes in{nullptr, Planes::stride_of(block, in_.channels), in_.channels};
-    Planes out{nullptr, Planes::stride_of(block, out_.channels), out_.channels};
-    in.data = thread_scratch(points * (in.stride + out.stride));
-    out.data = in.data + points * in.stride;
+    const Planes in{space, Planes::stride_of(block, in_.channels), in_.channels};
+    const Planes out{in.at(points), Planes::stride_of(block, out_.channels), out_.channels};
     const float* images = c.in<float>(Role::images);
     const float* gradient = c.in<float>(Role::result);
     for (int64_t first = tiles.begin; first < tiles.end; first += block) {

@@ -10,8 +10,8 @@ namespace actorflow::cpu {
 bool may_skip_zeros(const Product& product);
 
 /// Returns false, having done nothing, if a sample of each operand has too few zeros to gain by.
-/// Which way it goes depends on the operands alone. A zero times an infinity is still NaN. `result`
-/// and `finish` are as for a `Producer`.
+/// Which way it goes depends on the operands and the processor, never on threads. A zero times an
+/// infinity is still NaN. `result` and `finish` are as for a `Producer`.
 bool multiply_skipping_zeros(KernelContext& c, const Product& product, int threads, float* result,
                              const Finisher* finish);
 

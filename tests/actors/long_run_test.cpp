@@ -1,10 +1,25 @@
 // A long run reuses slots and shares kernels between its ops. Neither may show in the results.
 #include <rapidcheck.h>
 
+#include "actors/plan/slot_reuse.hpp"
 #include "tests/support/floats.hpp"
 
 namespace actorflow::test {
 namespace {
+
+TEST_CASE("a chain takes turns between two slots, besides its input's and its result's") {
+  constexpr uint32_t length = 100;
+  Block block{.initial_slots = Tensors(length + 1)};
+  Unit& run = block.units.emplace_back();
+  for (uint32_t slot = 0; slot < length; ++slot) {
+    run.instructions.push_back({.inputs = {{.slot = slot}},
+                                .first_output = slot + 1,
+                                .output_count = 1,
+                                .releases = {slot}});
+  }
+  reuse_slots(block);
+  CHECK(block.filled_slots == std::vector<uint32_t>{0, 1, 2, length});
+}
 
 TEST_CASE("a value lasts until its last use, however a run reuses slots") {
   CHECK(rc::check([] {

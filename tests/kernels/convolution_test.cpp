@@ -64,7 +64,8 @@ TEST_CASE("Winograd's filter gradient, summed in groups of tiles, does not depen
     REQUIRE(cpu::suits_winograd(forward_of(layer).window));
     const Tensor found = results_of(layer, DType::float32, {.runtime = Runtime{1}})[2];
     CHECK(distance(found, results_of(layer, DType::float64)[2]) < 1e-3);
-    CHECK(results_of(layer, DType::float32, {.runtime = Runtime{3}})[2] == found);
+    for (const int threads : {2, 3, 9})
+      CHECK(results_of(layer, DType::float32, {.runtime = Runtime{threads}})[2] == found);
   }
 }
 

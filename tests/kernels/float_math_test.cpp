@@ -20,11 +20,15 @@ TEST_CASE("exp is within a unit of the last place, and right at its ends") {
   // Without fused multiply-adds, it is a little more.
   CHECK(worst < 1.5);
 
-  x = {0, -87.5F, -INFINITY, 88.73F, INFINITY, NAN};
-  cpu::exp_of_floats(x.data(), x.data(), std::ssize(x));
-  CHECK(std::isnan(x.back()));
-  x.pop_back();
-  CHECK(x == std::vector<float>{1, 0, 0, INFINITY, INFINITY});
+  // Short arrays and long ones take vectors of different widths.
+  for (const size_t size : {6, 100}) {
+    x = {0, -87.5F, -INFINITY, 88.73F, INFINITY, NAN};
+    x.resize(size);
+    cpu::exp_of_floats(x.data(), x.data(), std::ssize(x));
+    CHECK(std::isnan(x[5]));
+    x.resize(5);
+    CHECK(x == std::vector<float>{1, 0, 0, INFINITY, INFINITY});
+  }
 }
 
 }  // namespace
