@@ -84,6 +84,14 @@ TEST_CASE("a matrix product is right for any sizes, transposes, shares and width
   }));
 }
 
+TEST_CASE("a single row's product is right at every width") {
+  CHECK(rc::check([] {
+    const int64_t first = 1 + 30 * *rc::gen::resize(100, rc::gen::inRange<int64_t>(0, 12));
+    for (int64_t n = first; n < first + 30; ++n)
+      check_product({1, 11, n, n % 2 == 0, false}, cpu::strip_kernel(), 1);
+  }));
+}
+
 TEST_CASE("a matrix product's bits do not depend on the threads, or on the step") {
   for (const auto& [m, k, n] :
        {std::array<int64_t, 3>{1, 900, 2000}, {3, 90000, 16}, {50, 700, 90}, {300, 33, 200}}) {

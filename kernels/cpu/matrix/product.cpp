@@ -1,11 +1,10 @@
 #include "kernels/cpu/matrix/product.hpp"
 
-#include <array>
 #include <cmath>
 #include <optional>
 
-#include "kernels/cpu/avx512.hpp"
 #include "kernels/cpu/matrix/block_pass.hpp"
+#include "kernels/cpu/matrix/single_row.hpp"
 #include "kernels/cpu/subnormals.hpp"
 
 namespace actorflow::cpu {
@@ -22,33 +21,6 @@ constexpr int64_t fetching_cost = 10;
 int64_t even_size(int64_t count, int64_t most, int64_t unit) {
   return rounded_up(parts_of(count, parts_of(count, most)), unit);
 }
-
-/// Of a right operand that is not packed.
-constexpr int64_t rows_at_once = 8;
-
-/// A strip of one row, and a depth of `rows_at_once` at most. It is bound by its loads, and so
-/// makes no others than of `b` and `c`.
-constexpr auto multiply_row = [](const Strip* row) {
-  const Strip& strip = *row;
-  const float* __restrict b = strip.b;
-  float* __restrict c = strip.c;
-  const int64_t step = strip.b_step;
-  const int64_t columns = strip.columns;
-  if (!strip.adds) std::fill_n(c, columns, 0.0F);
-  std::array<float, rows_at_once> factors{};
-  for (int64_t i = 0; i < strip.depth; ++i) factors[i] = strip.a[i * strip.a_step];
-  if (strip.depth < rows_at_once) {
-    for (int64_t i = 0; i < strip.depth; ++i) {
-      for (int64_t j = 0; j < columns; ++j) c[j] += factors[i] * b[i * step + j];
-    }
-    return;
-  }
-  for (int64_t j = 0; j < columns; ++j) {
-    float sum = c[j];
-    for (int64_t i = 0; i < rows_at_once; ++i) sum += factors[i] * b[i * step + j];
-    c[j] = sum;
-  }
-};
 
 }  // namespace
 
@@ -146,12 +118,13 @@ void MatrixProduct::multiply_unpacked(const Operands& operands, const Share& sha
       const int64_t section = operands.goes_backwards ? sections - 1 - turn : turn;
       const int64_t first = section * section_depth;
       strip.c = sums + section * size;
-      for (int64_t top = first; top < std::min(first + section_depth, k_); top += rows_at_once) {
-        strip.depth = std::min(rows_at_once, k_ - top);
+      const int64_t end = std::min(first + section_depth, k_);
+      for (int64_t top = first; top < end; top += strip.depth) {
+        strip.depth = m_ == 1 ? end - top : std::min(rows_at_once, end - top);
         strip.a = a.from(share.rows.begin, top).data;
         strip.b = operands.b.from(top, column).data;
         strip.adds = top > first;
-        m_ == 1 ? with_widest_vectors(multiply_row)(&strip) : kernel_.multiply(strip);
+        m_ == 1 ? multiply_single_row(strip) : kernel_.multiply(strip);
       }
     }
     flush.reset();
