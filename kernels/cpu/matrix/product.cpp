@@ -22,6 +22,16 @@ int64_t even_size(int64_t count, int64_t most, int64_t unit) {
   return rounded_up(parts_of(count, parts_of(count, most)), unit);
 }
 
+/// For a strip that does not add, and whose right operand is not packed.
+void multiply_by_bands(Strip band, const StripKernel& kernel) {
+  for (int64_t left = band.depth; left > 0; left -= rows_at_once, band.adds = true) {
+    band.depth = std::min(rows_at_once, left);
+    kernel.multiply(band);
+    band.a += band.depth * band.a_step;
+    band.b += band.depth * band.b_step;
+  }
+}
+
 }  // namespace
 
 MatrixProduct::MatrixProduct(int64_t m, int64_t k, int64_t n, const StripKernel& kernel)
@@ -118,14 +128,10 @@ void MatrixProduct::multiply_unpacked(const Operands& operands, const Share& sha
       const int64_t section = operands.goes_backwards ? sections - 1 - turn : turn;
       const int64_t first = section * section_depth;
       strip.c = sums + section * size;
-      const int64_t end = std::min(first + section_depth, k_);
-      for (int64_t top = first; top < end; top += strip.depth) {
-        strip.depth = m_ == 1 ? end - top : std::min(rows_at_once, end - top);
-        strip.a = a.from(share.rows.begin, top).data;
-        strip.b = operands.b.from(top, column).data;
-        strip.adds = top > first;
-        m_ == 1 ? multiply_single_row(strip) : kernel_.multiply(strip);
-      }
+      strip.depth = std::min(section_depth, k_ - first);
+      strip.a = a.from(share.rows.begin, first).data;
+      strip.b = operands.b.from(first, column).data;
+      m_ == 1 ? multiply_single_row(strip) : multiply_by_bands(strip, kernel_);
     }
     flush.reset();
     for (int64_t section = 1; section < sections; ++section) {
